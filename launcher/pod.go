@@ -1,0 +1,35 @@
+// Package launcher is the contract between the controller and the program
+// that runs inside a runner pod: how a credential is sealed, where the pod
+// keeps it, and how the pod reports its end.
+//
+// The pods of a StatefulSet share one template, so none can name a Secret of
+// its own. A runner's just-in-time (JIT) config therefore travels sealed in an
+// annotation. The init container, which alone sees the key, opens it into a
+// memory volume, and the runner container takes it from there, once.
+//
+// This package and those below it use the standard library only, to keep the
+// binary that is copied into every pod small.
+package launcher
+
+// Where the launcher lives.
+const (
+	// ImagePath is the launcher's path in its own image.
+	ImagePath = "/warmpool-launcher"
+	// Dir is where the init and runner containers mount the memory volume.
+	Dir = "/warmpool"
+	// BinaryName is the name of the launcher's copy in Dir.
+	BinaryName = "launcher"
+)
+
+// The environment of the init container.
+const (
+	// EnvKey holds the pool's Key, by reference to a Secret.
+	EnvKey = "WARMPOOL_SEAL_KEY"
+	// EnvPodUID holds the pod's UID, from the downward API.
+	EnvPodUID = "WARMPOOL_POD_UID"
+	// EnvSealedConfig holds the result of Seal, from the pod's annotation.
+	EnvSealedConfig = "WARMPOOL_SEALED_CONFIG"
+)
+
+// EnvJITConfig is the variable in which the runner is handed its config.
+const EnvJITConfig = "ACTIONS_RUNNER_INPUT_JITCONFIG"
