@@ -1,0 +1,27 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+GOLANGCI_LINT ?= golangci-lint
+
+.DEFAULT_GOAL := help
+.PHONY: help build test lint generate verify
+
+help: ## List the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F':.*## ' '{printf "  %-12s %s\n", $$1, $$2}'
+
+build: ## Build bin/warmpool and bin/warmpool-launcher
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+test: ## Run the unit and end-to-end tests, with the race detector
+	go test -race -shuffle=on -timeout 30m ./...
+
+lint: ## Run go vet and golangci-lint on all code, tests too
+	go vet -tags node,soak ./...
+	$(GOLANGCI_LINT) run
+
+generate: ## Regenerate the CRD and the deep-copy functions
+	go tool -modfile=tools/go.mod controller-gen object crd paths=./api/... output:crd:dir=deploy/crd
+
+verify: generate ## Fail if go.mod or a generated file is out of date
+	go mod tidy -diff
+	@test -z "$$(git status --porcelain -- api deploy/crd)" || { git status --short -- api deploy/crd; echo 'Run make generate and commit the result.'; exit 1; }
+
+include $(wildcard make/*.mk)

@@ -1,0 +1,56 @@
+package v1alpha1
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	strictjson "sigs.k8s.io/json"
+)
+
+// PodTemplate is a PodTemplateSpec kept as JSON. The CRD leaves out its schema, which is too large for
+// client-side apply, so a typed field would let one pool's mistake break the decoding of every pool.
+//
+// +kubebuilder:validation:Type=object
+type PodTemplate struct {
+	// Raw is the template as JSON.
+	Raw []byte `json:"-"`
+}
+
+// NewPodTemplate encodes a template.
+func NewPodTemplate(template corev1.PodTemplateSpec) *PodTemplate {
+	raw, err := json.Marshal(template)
+	if err != nil {
+		panic(fmt.Sprintf("encoding a PodTemplateSpec cannot fail: %v", err))
+	}
+	return &PodTemplate{Raw: raw}
+}
+
+// Decode returns the template, or an empty one for nil. An unknown or mistyped field is an error that gives its path.
+func (t *PodTemplate) Decode() (corev1.PodTemplateSpec, error) {
+	var template corev1.PodTemplateSpec
+	if t == nil || len(t.Raw) == 0 {
+		return template, nil
+	}
+	unknown, err := strictjson.UnmarshalStrict(t.Raw, &template)
+	if err != nil {
+		return template, err
+	}
+	return template, errors.Join(unknown...)
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t PodTemplate) MarshalJSON() ([]byte, error) {
+	if len(t.Raw) == 0 {
+		return []byte("{}"), nil
+	}
+	return t.Raw, nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (t *PodTemplate) UnmarshalJSON(data []byte) error {
+	t.Raw = bytes.Clone(data)
+	return nil
+}

@@ -1,0 +1,153 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// RunnerPool keeps a group of like, single-use GitHub Actions runners waiting, so that a job starts at once.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=rp
+// +kubebuilder:printcolumn:name="Idle",type=integer,JSONPath=`.status.idle`
+// +kubebuilder:printcolumn:name="Busy",type=integer,JSONPath=`.status.busy`
+// +kubebuilder:printcolumn:name="Starting",type=integer,JSONPath=`.status.starting`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waiting`
+// +kubebuilder:printcolumn:name="Warm",type=integer,JSONPath=`.status.warmTarget`
+// +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.spec.maxRunners`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type RunnerPool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says where the runners register, how many there are and what they run on.
+	// +required
+	Spec RunnerPoolSpec `json:"spec"`
+	// status is what the controller last saw.
+	// +optional
+	Status RunnerPoolStatus `json:"status,omitzero"`
+}
+
+// RunnerPoolList is a list of RunnerPools.
+//
+// +kubebuilder:object:root=true
+type RunnerPoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []RunnerPool `json:"items"`
+}
+
+// RunnerPoolSpec is the wanted state of a pool. Only github.url and github.secretName are required.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.docker) && has(self.jobPods))",message="spec.docker and spec.jobPods cannot be used together: keep one, or make a pool for each"
+type RunnerPoolSpec struct {
+	// github says where the runners register, and with which credential.
+	// +required
+	GitHub GitHub `json:"github"`
+
+	// network sets a private CA and a proxy for the controller's calls, the runner, dockerd and job pods alike.
+	// +optional
+	Network *Network `json:"network,omitempty"`
+
+	// minIdle is the number of free runners kept waiting, on top of the busy ones.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	// +optional
+	MinIdle *int32 `json:"minIdle,omitempty"`
+
+	// maxRunners bounds starting, idle and busy runners together, and wins over minIdle.
+	// 0 drains the pool: running jobs finish and nothing new starts.
+	// +kubebuilder:default=10
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	// +optional
+	MaxRunners *int32 `json:"maxRunners,omitempty"`
+
+	// cooldown is how long a surplus of idle runners is kept before it is retired, such as 90s or 5m.
+	// +kubebuilder:default="2m"
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h))+)$') && duration(self) <= duration('720h')",message="must be a duration of up to 720h, such as 90s, 5m or 1h30m"
+	// +kubebuilder:validation:Type=string
+	// +optional
+	Cooldown *metav1.Duration `json:"cooldown,omitempty"`
+
+	// startTimeout is how long a pod may take from getting a node to a running runner, image pulls included.
+	// +kubebuilder:default="15m"
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of 1s or more, such as 90s or 15m"
+	// +kubebuilder:validation:Type=string
+	// +optional
+	StartTimeout *metav1.Duration `json:"startTimeout,omitempty"`
+
+	// maxIdleAge is how long a runner may wait for a job before a fresh one replaces it.
+	// +kubebuilder:default="6h"
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h))+$') && duration(self) >= duration('10s')",message="must be a duration of 10s or more, such as 30m or 6h"
+	// +kubebuilder:validation:Type=string
+	// +optional
+	MaxIdleAge *metav1.Duration `json:"maxIdleAge,omitempty"`
+
+	// standby is the number of parked pods kept ready, for bursts above the 20 pods a second that Kubernetes makes.
+	// They hold no credential and no place on a node, but count against a ResourceQuota.
+	// +kubebuilder:default=0
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	// +optional
+	Standby *int32 `json:"standby,omitempty"`
+
+	// maxPending is the number of warm runners that may wait for a node, which calls an autoscaler.
+	// 0 never buys a node for them. Runners for waiting jobs are not limited by it.
+	// +kubebuilder:default=5
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	// +optional
+	MaxPending *int32 `json:"maxPending,omitempty"`
+
+	// yield lets idle runners give way to another pool's waiting job.
+	// +kubebuilder:default=true
+	// +optional
+	Yield *bool `json:"yield,omitempty"`
+
+	// timeZone is the IANA zone in which schedules are read, such as Europe/Berlin.
+	// +kubebuilder:default=UTC
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
+
+	// schedules replace minIdle at set times. The first match wins; one that lowers minIdle also caps adaptive.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	Schedules []Schedule `json:"schedules,omitempty"`
+
+	// adaptive raises the warm size by what the pool learns from its own history. {} turns it on.
+	// +optional
+	Adaptive *Adaptive `json:"adaptive,omitempty"`
+
+	// docker runs dockerd beside the runner, as a privileged sidecar. {} turns it on.
+	// +optional
+	Docker *Docker `json:"docker,omitempty"`
+
+	// jobPods runs each job container as a pod of its own. {} turns it on.
+	// +optional
+	JobPods *JobPods `json:"jobPods,omitempty"`
+
+	// caches are volumes that carry files from one job to the next. Mount them by name in the template.
+	// They are kept on scale-in and deleted with the pool; changing the list starts them all empty.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Caches []Cache `json:"caches,omitempty"`
+
+	// template is the runner's pod: metadata and spec, as in `kubectl explain podtemplate.template`.
+	// It wins over what is generated, and needs a container named runner with an image.
+	// Without it the pod is one runner container on the official image.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Template *PodTemplate `json:"template,omitempty"`
+}

@@ -1,0 +1,68 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// The condition types of a RunnerPool.
+const (
+	// ConditionReady is true while the pool can run jobs, also at zero runners.
+	ConditionReady = "Ready"
+	// ConditionGitHubConnected is true while GitHub tells the pool of its jobs.
+	ConditionGitHubConnected = "GitHubConnected"
+	// ConditionLimited is true while the pool has fewer runners than it wants, and says what limits it.
+	ConditionLimited = "Limited"
+	// ConditionCredentialExposed is present, and true, while the pool's jobs could read a GitHub credential.
+	ConditionCredentialExposed = "CredentialExposed"
+)
+
+// RunnerPoolStatus is what the controller last saw. The counts can lag by a second or two.
+type RunnerPoolStatus struct {
+	// observedGeneration is the generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// idle is the number of runners that wait for a job.
+	// +optional
+	Idle int32 `json:"idle"`
+	// busy is the number of runners that run a job.
+	// +optional
+	Busy int32 `json:"busy"`
+	// starting is the number of runners that are registered but not running yet.
+	// +optional
+	Starting int32 `json:"starting"`
+	// waiting is the number of jobs that have no runner yet.
+	// +optional
+	Waiting int32 `json:"waiting"`
+
+	// warmTarget is the number of free runners that the pool aims for now.
+	// +optional
+	WarmTarget int32 `json:"warmTarget"`
+	// warmRule is what set warmTarget: minIdle, a schedule or adaptive.
+	// +optional
+	WarmRule string `json:"warmRule,omitempty"`
+
+	// lastFailedStart describes the latest runner that failed to start.
+	// +optional
+	LastFailedStart *FailedStart `json:"lastFailedStart,omitempty"`
+
+	// conditions are Ready, GitHubConnected and Limited, and CredentialExposed as a warning.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// FailedStart is what is known of a runner that never came to wait for a job.
+type FailedStart struct {
+	// time is when the failure was seen.
+	Time metav1.Time `json:"time"`
+	// pod is the name of the runner's pod.
+	Pod string `json:"pod"`
+	// reason is a word for the failure, such as RunnerExited, RunnerOutdated or ImagePullBackOff.
+	Reason string `json:"reason"`
+	// exitCode is the exit code, if the runner ended.
+	// +optional
+	ExitCode *int32 `json:"exitCode,omitempty"`
+	// message is the tail of the runner's log, or the kubelet's message.
+	// +optional
+	Message string `json:"message,omitempty"`
+}

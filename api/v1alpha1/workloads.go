@@ -1,0 +1,78 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Docker configures the dockerd sidecar. A template init container named dind is merged over it.
+type Docker struct {
+	// image is the sidecar's image.
+	// +kubebuilder:default="docker:dind"
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Image string `json:"image,omitempty"`
+
+	// args are further arguments for dockerd, such as --mtu=1380.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +listType=atomic
+	// +optional
+	Args []string `json:"args,omitempty"`
+}
+
+// JobPods configures the pods that run a job's containers.
+type JobPods struct {
+	// workVolume gives each runner a fresh claim that it shares with its job pod, which ties both to one node.
+	// Without it files are copied, and the job pod is scheduled anywhere.
+	// +optional
+	WorkVolume *WorkVolume `json:"workVolume,omitempty"`
+
+	// requireContainer fails a job that names no container, rather than running it in the runner's pod.
+	// +kubebuilder:default=true
+	// +optional
+	RequireContainer *bool `json:"requireContainer,omitempty"`
+
+	// maxResources lets a workflow size its own pod with container.options (--cpus, --memory, --gpus), up to these amounts.
+	// +kubebuilder:validation:MaxProperties=16
+	// +optional
+	MaxResources corev1.ResourceList `json:"maxResources,omitempty"`
+
+	// template is the job's pod; the container named job stands for the job's own. It inherits the runner's
+	// nodeSelector, tolerations and pull secrets.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Template *PodTemplate `json:"template,omitempty"`
+}
+
+// WorkVolume is a claim that lives as long as one runner.
+type WorkVolume struct {
+	// size is the storage to request, such as 40Gi.
+	// +required
+	Size resource.Quantity `json:"size"`
+
+	// storageClassName is the claim's class. The default is the cluster's.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	StorageClassName *string `json:"storageClassName,omitempty"`
+}
+
+// Cache is one claim for each of the pool's ordinals, used by one runner at a time.
+type Cache struct {
+	// name is the volume's name, for volumeMounts in the template.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +required
+	Name string `json:"name"`
+
+	// size is the storage to request for each claim, such as 25Gi.
+	// +required
+	Size resource.Quantity `json:"size"`
+
+	// storageClassName is the claims' class. The default is the cluster's.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	StorageClassName *string `json:"storageClassName,omitempty"`
+}

@@ -1,0 +1,85 @@
+package runnerpod
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// State is a step in a runner pod's life. A pod only ever moves to a greater one.
+type State int
+
+// The states, in order.
+const (
+	Parked   State = iota // gated and unregistered
+	Starting              // registered, with the gate lifted
+	Idle                  // waiting for a job, as far as is known
+	Busy                  // running its one job
+)
+
+var stateLabels = [...]string{Parked: "parked", Starting: "starting", Idle: "idle", Busy: "busy"}
+
+// String returns the value of LabelState.
+func (s State) String() string { return stateLabels[s] }
+
+// StateOf reads a pod's state. A pod with a registration is never parked, whatever became of its label.
+func StateOf(pod *corev1.Pod) State {
+	if pod.Annotations[AnnotationRunnerID] == "" {
+		return Parked
+	}
+	return max(Starting, State(slices.Index(stateLabels[:], pod.Labels[LabelState])))
+}
+
+// IsGated reports whether the pod still has the Gate.
+func IsGated(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: Gate})
+}
+
+// PoolOf returns the pool that a runner pod belongs to, and false for any other pod.
+func PoolOf(pod *corev1.Pod) (types.NamespacedName, bool) {
+	name := pod.Annotations[AnnotationPoolName]
+	return types.NamespacedName{Namespace: pod.Namespace, Name: name}, name != "" && pod.Labels[LabelSet] != ""
+}
+
+// RunnerID returns the ID of the pod's registration, or 0.
+func RunnerID(pod *corev1.Pod) int64 {
+	id, _ := strconv.ParseInt(pod.Annotations[AnnotationRunnerID], 10, 64)
+	return id
+}
+
+// Ordinal returns the number that ends the name of a StatefulSet's pod.
+func Ordinal(podName string) (int, bool) {
+	ordinal, err := strconv.Atoi(podName[strings.LastIndexByte(podName, '-')+1:])
+	return ordinal, err == nil
+}
+
+// RunnerStatus returns the status of the runner container, or nil before the kubelet reports one.
+func RunnerStatus(pod *corev1.Pod) *corev1.ContainerStatus {
+	for i := range pod.Status.ContainerStatuses {
+		if status := &pod.Status.ContainerStatuses[i]; status.Name == RunnerContainer {
+			return status
+		}
+	}
+	return nil
+}
+
+// Job is what a busy pod says of its job. The text is a workflow author's.
+type Job struct {
+	Repository string `json:"repository,omitempty"`
+	Workflow   string `json:"workflow,omitempty"`
+	Name       string `json:"name,omitempty"`
+	RunID      string `json:"runID,omitempty"`
+}
+
+// JobOf reads the job from a pod's annotations. It is zero when the job is not known.
+func JobOf(pod *corev1.Pod) Job {
+	return Job{
+		Repository: pod.Annotations[AnnotationRepository],
+		Workflow:   pod.Annotations[AnnotationWorkflow],
+		Name:       pod.Annotations[AnnotationJob],
+		RunID:      pod.Annotations[AnnotationRunID],
+	}
+}
