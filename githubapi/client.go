@@ -1,0 +1,97 @@
+// Package githubapi is all of warmpool's talk with GitHub.
+//
+// A [Hub] holds what pools share: connections, quota, the registration budget and the runner lists. It opens one
+// [Client] for each pool, which speaks either the scale set protocol or the classic REST API and behaves the same in
+// both. Every failure is an [*Error] that says what happens next and is free of secrets.
+package githubapi
+
+import (
+	"context"
+	"time"
+)
+
+// Client is one pool's line to GitHub. It is safe for concurrent use.
+type Client interface {
+	// Listen reports to l until ctx ends, reconnecting for as long as it takes. It closes its message session before
+	// it returns, and calls l no more after that. Only one Listen may run at a time.
+	Listen(ctx context.Context, l Listener)
+
+	// SetCapacity says how many runners the pool can supply in all. Call it before Listen: it starts at zero.
+	SetCapacity(n int)
+
+	// Register makes a single-use runner. It does not depend on Listen. A registration of the same name, left by a
+	// call whose reply was lost, is replaced.
+	Register(ctx context.Context, name string) (Registration, error)
+
+	// Remove deletes a registration. It returns nil once the runner is gone, and [ErrBusy] while it runs a job. It
+	// does not depend on Listen.
+	Remove(ctx context.Context, id int64) error
+
+	// Close releases the client's part of the hub. Call it after Listen has returned.
+	Close()
+}
+
+// Listener hears what GitHub says about a pool. Its methods are called from several goroutines and must be quick.
+// Job events can be late, repeated or lost; Demand and Runners are totals and so heal what was missed.
+type Listener interface {
+	// Demand gives the number of jobs that wait for or run on the pool's runners. It follows the job events that it
+	// accounts for.
+	Demand(assigned int)
+	JobStarted(Job)
+	JobCompleted(Job)
+	// Runners gives the pool's registrations, after every complete read of the runner list.
+	Runners(RunnerList)
+	// Connection is called whenever the status changes.
+	Connection(Status)
+}
+
+// Registration is a runner that GitHub knows and that has yet to connect.
+type Registration struct {
+	ID int64
+	// JITConfig is the runner's credential.
+	JITConfig string
+}
+
+// Job is a workflow job on one of the pool's runners. Only RunnerName and RunnerID are always known. The other texts
+// are the workflow author's: treat them as data.
+type Job struct {
+	RunnerName string
+	RunnerID   int64
+	// Repository is "owner/name".
+	Repository string
+	Workflow   string
+	Name       string
+	RunID      int64
+	QueuedAt   time.Time
+	StartedAt  time.Time
+	// Result is set on completion, in GitHub's words.
+	Result string
+}
+
+// RunnerList holds the registrations whose names start with [Config.RunnerPrefix].
+//
+// GitHub pages the list by position, so a removal during the read can hide another runner. Believe that a runner is
+// gone only when two lists in a row lack it.
+type RunnerList struct {
+	// At is when the read began. A runner registered after that may be missing.
+	At      time.Time
+	Runners []Runner
+}
+
+// Runner is one registration.
+type Runner struct {
+	ID     int64
+	Name   string
+	Online bool
+	Busy   bool
+}
+
+// Status is the state of a pool's connection.
+type Status struct {
+	// Err is an [*Error] that says why demand is unknown, or nil while connected.
+	Err error
+	// DroppedLabels are configured labels that GitHub did not keep.
+	DroppedLabels []string
+	// ListErr is an [*Error] that says why the runner list cannot be read.
+	ListErr error
+}

@@ -1,0 +1,76 @@
+package githubapi
+
+import (
+	"slices"
+	"strings"
+)
+
+// Mode is the way in which a pool's runners are known to GitHub.
+type Mode string
+
+// The modes. The zero value means ScaleSet.
+const (
+	// ScaleSet runners belong to a runner scale set, whose message queue tells the demand.
+	ScaleSet Mode = "ScaleSet"
+	// Classic runners are plain labelled runners, managed over the REST API alone.
+	Classic Mode = "Classic"
+)
+
+const (
+	defaultGroupName = "Default"
+	defaultGroupID   = 1
+)
+
+// Config describes one pool to GitHub. Two configs may be compared with reflect.DeepEqual.
+type Config struct {
+	// Namespace and Pool label the pool's metrics and logs.
+	Namespace, Pool string
+
+	// URL names an organization, repository or enterprise; see [ParseURL].
+	URL        string
+	Credential Credential
+	Network    Network
+
+	Mode Mode
+	// Name is what a workflow's runs-on says.
+	Name string
+	// RunnerGroup is the default group when empty.
+	RunnerGroup string
+	// Labels are those besides Name.
+	Labels []string
+	// Repositories are those whose queues a Classic pool reads, as "name" or "owner/name". When empty it is the URL's
+	// repository, if it names one.
+	Repositories []string
+	// RunnerPrefix starts the name of each of this pool's runners, and of no other.
+	RunnerPrefix string
+}
+
+// labels returns the name and the further labels, without repeats. GitHub ignores their letter case.
+func (c Config) labels() []string {
+	all := []string{c.Name}
+	for _, label := range c.Labels {
+		if label = strings.TrimSpace(label); label != "" && !containsFold(all, label) {
+			all = append(all, label)
+		}
+	}
+	return all
+}
+
+func (c Config) inDefaultGroup() bool {
+	return c.RunnerGroup == "" || strings.EqualFold(c.RunnerGroup, defaultGroupName)
+}
+
+func containsFold(list []string, want string) bool {
+	return slices.ContainsFunc(list, func(s string) bool { return strings.EqualFold(s, want) })
+}
+
+// missingFold returns those of want that are not in have.
+func missingFold(want, have []string) []string {
+	var missing []string
+	for _, s := range want {
+		if !containsFold(have, s) {
+			missing = append(missing, s)
+		}
+	}
+	return missing
+}
