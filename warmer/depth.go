@@ -1,0 +1,50 @@
+package warmer
+
+import (
+	"math/bits"
+	"time"
+)
+
+// Depths are counted in levels, so that a history stays small: one level each
+// up to 32, then 16 for every doubling. Bands are coarser still, one for every
+// doubling: 1, 2, 3-4, 5-8 and so on.
+const (
+	maxDepth   = 4096
+	levelCount = 144
+	bandCount  = 13
+)
+
+// levelOf returns the level that holds depth, which is at least 1.
+func levelOf(depth int) int {
+	rank := min(depth, maxDepth) - 1
+	shift := max(bits.Len(uint(rank))-5, 0)
+	return 16*shift + rank>>shift
+}
+
+// deepest returns the greatest depth in a level, and 0 for level -1.
+func deepest(level int) int {
+	shift := max(level/16-1, 0)
+	return (level - 16*shift + 1) << shift
+}
+
+func widthOf(level int) float64 {
+	return float64(deepest(level) - deepest(level-1))
+}
+
+func bandOf(level int) int {
+	return bits.Len(uint(deepest(level) - 1))
+}
+
+// burst holds the arrival times of the jobs whose replacements are still starting.
+type burst []time.Time
+
+// add records a job and returns its depth.
+func (b *burst) add(at time.Time, startTime time.Duration) int {
+	jobs := *b
+	for len(jobs) > 0 && (at.Sub(jobs[0]) >= startTime || len(jobs) >= maxDepth) {
+		jobs = jobs[1:]
+	}
+	jobs = append(jobs, at)
+	*b = jobs
+	return len(jobs)
+}

@@ -1,0 +1,130 @@
+package warmer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+	_ "time/tzdata" // the controller's image holds no zone files
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+)
+
+// Policy holds a pool's rules for its warm target. The zero value keeps nothing warm.
+type Policy struct {
+	minIdle   int
+	zone      *time.Location
+	schedules []schedule
+	adaptive  *adaptive
+}
+
+type adaptive struct {
+	// missed is the share of jobs that may start cold.
+	missed  float64
+	maxIdle int
+}
+
+// Target is how many free runners a pool should have.
+type Target struct {
+	Warm int
+	// Rule is what set Warm: "minIdle", "adaptive", or "schedule" and its name.
+	Rule string
+	// Until is when to ask again. It is zero if time cannot change the target.
+	Until time.Time
+}
+
+// NewPolicy reads minIdle, timeZone, schedules and adaptive. It reports all their faults at once.
+func NewPolicy(spec *v1alpha1.RunnerPoolSpec) (Policy, error) {
+	pool := v1alpha1.RunnerPool{Spec: v1alpha1.RunnerPoolSpec{
+		MinIdle: spec.MinIdle, MaxRunners: spec.MaxRunners, TimeZone: spec.TimeZone, Adaptive: spec.Adaptive.DeepCopy(),
+	}}
+	pool.Default()
+	full := &pool.Spec
+
+	policy := Policy{minIdle: int(*full.MinIdle)}
+	var faults []error
+	var err error
+	// "Local" would be the controller's zone, which the pool's author cannot see.
+	if policy.zone, err = time.LoadLocation(full.TimeZone); err != nil || full.TimeZone == "Local" {
+		faults = append(faults, fmt.Errorf("spec.timeZone: %q is not a known time zone; use an IANA name such as Europe/Berlin or UTC", full.TimeZone))
+	}
+	for i := range spec.Schedules {
+		s, err := newSchedule(i, &spec.Schedules[i])
+		policy.schedules, faults = append(policy.schedules, s), append(faults, err)
+	}
+	if a := full.Adaptive; a != nil {
+		if a.WarmStarts < 1 || a.WarmStarts > 99 {
+			faults = append(faults, fmt.Errorf("spec.adaptive.warmStarts: %d is out of range; give a percentage from 1 to 99", a.WarmStarts))
+		}
+		policy.adaptive = &adaptive{missed: 1 - float64(a.WarmStarts)/100, maxIdle: int(*cmp.Or(a.MaxIdle, full.MaxRunners))}
+	}
+	if err := errors.Join(faults...); err != nil {
+		return Policy{}, err
+	}
+	return policy, nil
+}
+
+// Target returns the warm target at now. It only reads history, which may be nil.
+func (p Policy) Target(now time.Time, history *History) Target {
+	var starts startTimes
+	learned := 0
+	if history != nil {
+		starts = history.starts
+		if p.adaptive != nil {
+			learned = min(history.warm(p.adaptive.missed), p.adaptive.maxIdle)
+		}
+	}
+
+	// A runner takes time to start, so the target is the highest of those due by then.
+	lead := starts.lead()
+	target := p.due(now, learned)
+	next := target.Until
+	for !next.IsZero() && !next.After(now.Add(lead)) {
+		coming := p.due(next, learned)
+		if coming.Warm > target.Warm {
+			target.Warm, target.Rule = coming.Warm, coming.Rule
+		}
+		next = coming.Until
+	}
+	if !next.IsZero() {
+		target.Until = earliest(target.Until, next.Add(-lead))
+	}
+	if p.adaptive != nil {
+		target.Until = earliest(target.Until, now.Truncate(time.Minute).Add(time.Minute))
+	}
+	return target
+}
+
+// due returns the target that must be met at t, until a schedule next opens or closes.
+func (p Policy) due(t time.Time, learned int) Target {
+	target := Target{Warm: p.minIdle, Rule: "minIdle"}
+	if len(p.schedules) > 0 {
+		clock := readClock(t, p.zone)
+		var edge time.Time
+		for i := range p.schedules {
+			s := &p.schedules[i]
+			edge = earliest(edge, s.nextEdge(clock.wall))
+			if s.covers(clock.wall) {
+				target.Warm, target.Rule = s.minIdle, s.rule
+				// Zero cannot be lower than a minIdle of zero, but says the same: stay cold.
+				if s.minIdle < p.minIdle || s.minIdle == 0 {
+					learned = 0
+				}
+				break
+			}
+		}
+		target.Until = clock.when(edge)
+	}
+	if learned > target.Warm {
+		target.Warm, target.Rule = learned, "adaptive"
+	}
+	return target
+}
+
+// earliest returns the earlier of two times, where zero means never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
