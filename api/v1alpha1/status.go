@@ -40,6 +40,11 @@ type RunnerPoolStatus struct {
 	// +optional
 	WarmRule string `json:"warmRule,omitempty"`
 
+	// scaleSet is the runner group and name that the pool holds at GitHub, as GROUP/NAME.
+	// Another pool that asks for the same is refused.
+	// +optional
+	ScaleSet string `json:"scaleSet,omitempty"`
+
 	// lastFailedStart describes the latest runner that failed to start.
 	// +optional
 	LastFailedStart *FailedStart `json:"lastFailedStart,omitempty"`

@@ -605,6 +605,11 @@ spec:
                   this status describes.
                 format: int64
                 type: integer
+              scaleSet:
+                description: |-
+                  scaleSet is the runner group and name that the pool holds at GitHub, as GROUP/NAME.
+                  Another pool that asks for the same is refused.
+                type: string
               starting:
                 description: starting is the number of runners that are registered
                   but not running yet.
