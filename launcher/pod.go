@@ -17,8 +17,6 @@ const (
 	ImagePath = "/warmpool-launcher"
 	// Dir is where the init and runner containers mount the memory volume.
 	Dir = "/warmpool"
-	// BinaryName is the name of the launcher's copy in Dir.
-	BinaryName = "launcher"
 )
 
 // The environment of the init container.
