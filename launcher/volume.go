@@ -45,7 +45,7 @@ func (v Volume) Install(jit string, binary, hookScript []byte) error {
 		return err
 	}
 	return errors.Join(
-		os.Chmod(v.state(""), 0o777), //nolint:gosec // See state.
+		os.Chmod(v.state(""), 0o777),
 		writeFile(v.Binary(), binary, 0o755),
 		writeFile(v.HookScript(), hookScript, 0o644),
 		writeFile(v.config(), []byte(jit), 0o644),

@@ -47,7 +47,7 @@ func run(ctx context.Context, node string, stdin io.Reader, stdout, stderr io.Wr
 		return fmt.Errorf("read the runner's request: %w", err)
 	}
 
-	cmd := exec.CommandContext(ctx, node, a.Hook) //nolint:gosec // Both come from the pod, not from the job.
+	cmd := exec.CommandContext(ctx, node, a.Hook)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	if command := request["command"]; command == commandPrepareJob || command == commandContainerStep {
 		template, err := a.prepare(request)

@@ -37,5 +37,5 @@ func writeCABundle(path, caFile string) error {
 			break
 		}
 	}
-	return os.WriteFile(path, bundle.Bytes(), 0o644) //nolint:gosec // Certificates are public.
+	return os.WriteFile(path, bundle.Bytes(), 0o644)
 }

@@ -98,7 +98,7 @@ type runner struct {
 }
 
 func start(command []string, jit string) (*runner, error) {
-	cmd := exec.Command(command[0], command[1:]...) //nolint:gosec,noctx // The pod's own command; supervise ends it.
+	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = append(os.Environ(), launcher.EnvJITConfig+"="+jit, envOutdatedExit+"=1")
 	// A group of its own lets one signal reach the listener through any script.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -1,0 +1,180 @@
+package manifests
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/launcher"
+	"github.com/warmpool/warmpool/launcher/jobhook"
+)
+
+// LabelJobRunner is the label in which the container hook names the runner's pod
+// on each pod, Job and Secret that it makes.
+const LabelJobRunner = "runner-pod"
+
+const (
+	// labelJobPodOf holds the PoolID on job pods. They have none of a runner's
+	// labels, so that nothing takes them for one and one budget selects each pod.
+	labelJobPodOf = "warmpool.dev/job-pod-of"
+
+	// The official image's two hooks: one shares a volume, the other copies files.
+	sharingHook = runnerHome + "/k8s/index.js"
+	copyingHook = runnerHome + "/k8s-novolume/index.js"
+	envHook     = "ACTIONS_RUNNER_CONTAINER_HOOKS"
+
+	jobTemplateVolume = "warmpool-job-template"
+	jobTemplateDir    = "/warmpool-job-template"
+	jobTemplateName   = "template.json"
+
+	// allJobPods is more than a pool can have. A budget cannot say
+	// "maxUnavailable: 0" of pods that have no owner with replicas.
+	allJobPods = 1_000_000
+)
+
+// JobLeftovers selects the pods, Jobs and Secrets that the hook of the named
+// runner pod made. They have no owner, and pod names repeat, so they must be
+// deleted before the next pod of that name is admitted and never after. Jobs
+// need background propagation: their pods lack the label.
+func JobLeftovers(runnerPod string) labels.Selector {
+	return labels.SelectorFromSet(labels.Set{LabelJobRunner: runnerPod})
+}
+
+func sharesWorkVolume(pool *v1alpha1.RunnerPool) bool {
+	return pool.Spec.JobPods != nil && pool.Spec.JobPods.WorkVolume != nil
+}
+
+func (o *Objects) addJobPods(pod *runnerPod, job corev1.PodTemplateSpec) {
+	pool := pod.pool
+	pod.addWorkDir()
+
+	name := runnerpod.ResourceName(pool)
+	bindingName, account := name, serviceAccount(&pod.Spec)
+	if account == "" {
+		account = name
+		o.ServiceAccount = &corev1.ServiceAccount{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"},
+			ObjectMeta: objectMeta(pool, name),
+		}
+	} else {
+		// A binding for each account, so that changing it takes nothing from a running job.
+		bindingName += "-" + account
+		bindingName = bindingName[:min(len(bindingName), validation.DNS1123SubdomainMaxLength)]
+	}
+	o.Role = &rbacv1.Role{
+		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "Role"},
+		ObjectMeta: objectMeta(pool, name),
+		Rules:      HookRules(),
+	}
+	o.RoleBinding = &rbacv1.RoleBinding{
+		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "RoleBinding"},
+		ObjectMeta: objectMeta(pool, bindingName),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: pool.Namespace}},
+	}
+	o.ConfigMap = &corev1.ConfigMap{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: objectMeta(pool, name+"-jobs"),
+		Data:       map[string]string{jobTemplateName: toJSON(hookTemplate(pod, job))},
+	}
+	o.JobBudget = budget(pool, name+"-jobs", policyv1.PodDisruptionBudgetSpec{
+		MinAvailable: new(intstr.FromInt32(allJobPods)),
+		Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{labelJobPodOf: runnerpod.PoolID(pool)}},
+	})
+
+	pod.Spec.ServiceAccountName = account
+	pod.Spec.AutomountServiceAccountToken = new(true)
+	pod.addHook(o.ConfigMap.Name, &job.Spec)
+}
+
+// HookRules is what the stock hooks demand; they refuse to run with less. The
+// controller can grant only rules that it holds itself.
+//
+// Only the hook that shares a volume uses Jobs. Both get the right, which adds
+// nothing to that of making pods, so that a running job survives a switch.
+func HookRules() []rbacv1.PolicyRule {
+	manage := []string{"get", "list", "create", "delete"}
+	return []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"pods", "secrets"}, Verbs: manage},
+		{APIGroups: []string{""}, Resources: []string{"pods/exec"}, Verbs: []string{"get", "create"}},
+		{APIGroups: []string{""}, Resources: []string{"pods/log"}, Verbs: []string{"get", "list", "watch"}},
+		{APIGroups: []string{"batch"}, Resources: []string{"jobs"}, Verbs: slices.Clone(manage)},
+	}
+}
+
+func (p *runnerPod) addWorkDir() {
+	work := p.pool.Spec.JobPods.WorkVolume
+	if work == nil {
+		p.mount(p.runner, workDir, workVolume, emptyDir())
+		return
+	}
+	// Kubernetes names the claim <pod>-work, which is where the hook looks.
+	p.mount(p.runner, workDir, workVolume, corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{
+		VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{
+			ObjectMeta: metav1.ObjectMeta{Labels: poolLabels(p.pool)},
+			Spec:       claimSpec(work.Size, work.StorageClassName),
+		},
+	}})
+	makeVolumesWritable(&p.Spec)
+}
+
+// addHook has the runner call the launcher's shim, and the shim the stock hook.
+func (p *runnerPod) addHook(configMap string, job *corev1.PodSpec) {
+	volume := launcher.Volume(launcher.Dir)
+	jobPods := p.pool.Spec.JobPods
+	settings := jobhook.Settings{Hook: copyingHook, Limits: jobLimits(jobPods.MaxResources)}
+	if jobPods.WorkVolume != nil {
+		settings.Hook = sharingHook
+		defaultEnv(p.runner,
+			corev1.EnvVar{Name: "ACTIONS_RUNNER_USE_KUBE_SCHEDULER", Value: "true"},
+			fieldEnv(jobhook.EnvNodeName, "spec.nodeName"))
+	}
+	// A hook that the template names takes the stock hook's place behind the shim.
+	if own := findEnv(p.runner, envHook); own != nil {
+		settings.Hook, own.Value = own.Value, volume.HookScript()
+	}
+	for _, claim := range cacheClaims(p.pool) {
+		if usesVolume(job, claim.Name) {
+			settings.Caches = append(settings.Caches, claim.Name)
+		}
+	}
+	if poolCA(p.pool) != nil {
+		settings.CABundle = volume.CABundle()
+	}
+
+	p.mount(p.runner, jobTemplateDir, jobTemplateVolume, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+		LocalObjectReference: corev1.LocalObjectReference{Name: configMap},
+	}})
+	defaultEnv(p.runner,
+		corev1.EnvVar{Name: envHook, Value: volume.HookScript()},
+		corev1.EnvVar{Name: jobhook.EnvSettings, Value: toJSON(settings)},
+		corev1.EnvVar{Name: jobhook.EnvTemplate, Value: jobTemplateDir + "/" + jobTemplateName},
+		fieldEnv(jobhook.EnvPodName, "metadata.name"),
+		fieldEnv("ACTIONS_RUNNER_KUBERNETES_NAMESPACE", "metadata.namespace"),
+		corev1.EnvVar{Name: "ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", Value: strconv.FormatBool(*jobPods.RequireContainer)},
+		// The copying hook takes the runner's node binaries from this image.
+		corev1.EnvVar{Name: "ACTIONS_RUNNER_IMAGE", Value: p.runner.Image},
+	)
+}
+
+func jobLimits(maxResources corev1.ResourceList) *jobhook.Limits {
+	if len(maxResources) == 0 {
+		return nil
+	}
+	limits := &jobhook.Limits{MilliCPU: maxResources.Cpu().MilliValue(), MemoryBytes: maxResources.Memory().Value()}
+	for name, amount := range maxResources {
+		if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+			limits.GPUResource, limits.GPUs = string(name), amount.Value()
+		}
+	}
+	return limits
+}

@@ -1,0 +1,115 @@
+package manifests
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/launcher/jobhook"
+)
+
+// jobContainer is the name of a job's own container, in the pool and in its pod.
+const jobContainer = "job"
+
+// JobPodRequests returns what a job pod of the template's size asks of its
+// runner's node. It is nil if job pods may run anywhere, or the pool has none.
+func JobPodRequests(pool *v1alpha1.RunnerPool) corev1.ResourceList {
+	if !sharesWorkVolume(pool) {
+		return nil
+	}
+	template, err := pool.Spec.JobPods.Template.Decode()
+	if err != nil {
+		return nil // Build refuses such a pool.
+	}
+	pod := &corev1.Pod{Spec: template.Spec}
+	// Whether a job will have a given service cannot be known.
+	pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, isServiceContainer)
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			defaultRequests(&containers[i].Resources)
+		}
+	}
+	if pod.Spec.Resources != nil {
+		defaultRequests(pod.Spec.Resources)
+	}
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+// defaultRequests does as the API server: a limit alone is also the request.
+func defaultRequests(resources *corev1.ResourceRequirements) {
+	requests := corev1.ResourceList{}
+	for _, list := range []corev1.ResourceList{resources.Limits, resources.Requests} {
+		for name, amount := range list {
+			requests[name] = amount
+		}
+	}
+	resources.Requests = requests
+}
+
+func isJobContainer(c corev1.Container) bool {
+	return c.Name == jobContainer || c.Name == jobhook.JobContainer
+}
+
+// isServiceContainer recognises the hook's way to amend a job's service: $redis.
+func isServiceContainer(c corev1.Container) bool {
+	return strings.HasPrefix(c.Name, "$") && !isJobContainer(c)
+}
+
+// hookTemplate returns the job pod's template as the stock hook wants it. Apart
+// from containers and volumes, each field that it sets replaces the hook's own.
+func hookTemplate(runner *runnerPod, job corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	pool := runner.pool
+	job = *job.DeepCopy()
+	job.Labels = merged(job.Labels, map[string]string{labelJobPodOf: runnerpod.PoolID(pool)})
+	job.Annotations = merged(map[string]string{
+		runnerpod.AnnotationDoNotDisrupt: "true",
+		runnerpod.AnnotationSafeToEvict:  "false",
+	}, job.Annotations)
+
+	spec := &job.Spec
+	if !slices.ContainsFunc(spec.Containers, isJobContainer) {
+		spec.Containers = append(spec.Containers, corev1.Container{Name: jobContainer})
+	}
+	container := find(spec.Containers, isJobContainer)
+	container.Name = jobhook.JobContainer
+	useProxy(container, pool)
+	if poolCA(pool) != nil {
+		useCABundle(container, jobhook.CABundlePath)
+	}
+
+	withholdToken(spec)
+	if sharesWorkVolume(pool) {
+		// Another group would take the shared volume away from the runner.
+		security := securityOf(spec)
+		security.FSGroup = cmp.Or(security.FSGroup, runner.Spec.SecurityContext.FSGroup)
+	}
+	makeVolumesWritable(spec)
+	inheritPlacement(spec, &runner.Spec)
+	if spec.Affinity == nil && !sharesWorkVolume(pool) && runner.Spec.Affinity != nil {
+		// Pod affinity is left out: it speaks of the runners' labels.
+		spec.Affinity = &corev1.Affinity{NodeAffinity: runner.Spec.Affinity.NodeAffinity}
+	}
+	return job
+}
+
+func inheritPlacement(job, runner *corev1.PodSpec) {
+	job.NodeSelector = merged(runner.NodeSelector, job.NodeSelector)
+	job.Tolerations = union(runner.Tolerations, job.Tolerations)
+	job.ImagePullSecrets = union(runner.ImagePullSecrets, job.ImagePullSecrets)
+}
+
+func union[T any](first, second []T) []T {
+	all := slices.Clone(first)
+	for _, item := range second {
+		if !slices.ContainsFunc(all, func(have T) bool { return equality.Semantic.DeepEqual(have, item) }) {
+			all = append(all, item)
+		}
+	}
+	return all
+}

@@ -1,0 +1,184 @@
+// Package manifests turns a RunnerPool into the Kubernetes objects that run it.
+//
+// It is pure: the same pool gives the same objects, and nothing here talks to a
+// cluster. What a pool's template says wins over what is generated, and what
+// cannot be honoured is refused by Validate, never dropped.
+package manifests
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/runnerpod"
+)
+
+// Options holds what the controller, not the pool, decides.
+type Options struct {
+	LauncherImage string
+}
+
+// Objects is what a pool needs, but for its Secrets. Each object has its kind
+// set and is owned by the pool.
+type Objects struct {
+	// StatefulSet has no replicas; the caller decides them.
+	StatefulSet *appsv1.StatefulSet
+	// Budget keeps drains off busy runners.
+	Budget *policyv1.PodDisruptionBudget
+
+	// The rest is nil without jobPods. A running job depends on these, so they
+	// must outlive the last pod that was made with them.
+
+	// ServiceAccount is also nil when the template names one.
+	ServiceAccount *corev1.ServiceAccount
+	Role           *rbacv1.Role
+	RoleBinding    *rbacv1.RoleBinding
+	// ConfigMap holds the job pod's template.
+	ConfigMap *corev1.ConfigMap
+	// JobBudget keeps drains off job pods.
+	JobBudget *policyv1.PodDisruptionBudget
+}
+
+// Supporting lists the objects besides the StatefulSet, in an order in which
+// they can be created.
+func (o Objects) Supporting() []client.Object {
+	objects := []client.Object{o.Budget}
+	if o.ServiceAccount != nil {
+		objects = append(objects, o.ServiceAccount)
+	}
+	if o.Role != nil {
+		objects = append(objects, o.Role, o.RoleBinding, o.ConfigMap, o.JobBudget)
+	}
+	return objects
+}
+
+// Build returns the pool's objects, or all that Validate finds as one error.
+func Build(pool *v1alpha1.RunnerPool, opts Options) (Objects, error) {
+	if opts.LauncherImage == "" {
+		return Objects{}, errors.New("the controller has no launcher image: set --launcher-image")
+	}
+	in, errs := read(pool)
+	if len(errs) > 0 {
+		return Objects{}, errs.ToAggregate()
+	}
+	pool = in.pool
+
+	objects := Objects{Budget: busyBudget(pool)}
+	pod := newRunnerPod(pool, in.runner)
+	pod.addNetwork()
+	pod.addCaches()
+	if pool.Spec.Docker != nil {
+		pod.addDocker()
+	}
+	if pool.Spec.JobPods != nil {
+		objects.addJobPods(pod, in.job)
+	}
+	pod.addLauncher(opts.LauncherImage)
+	pod.Annotations[runnerpod.AnnotationTemplateHash] = templateHash(pod, objects.ConfigMap)
+	objects.StatefulSet = statefulSet(pool, pod.PodTemplateSpec)
+	return objects, nil
+}
+
+func statefulSet(pool *v1alpha1.RunnerPool, template corev1.PodTemplateSpec) *appsv1.StatefulSet {
+	set := &appsv1.StatefulSet{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "StatefulSet"},
+		ObjectMeta: objectMeta(pool, runnerpod.SetName(pool)),
+		Spec: appsv1.StatefulSetSpec{
+			Replicas:             new(int32(0)),
+			Selector:             &metav1.LabelSelector{MatchLabels: map[string]string{runnerpod.LabelSet: runnerpod.SetID(pool)}},
+			Template:             template,
+			PodManagementPolicy:  appsv1.ParallelPodManagement,
+			UpdateStrategy:       appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
+			RevisionHistoryLimit: new(int32(1)),
+			VolumeClaimTemplates: cacheClaims(pool),
+			PersistentVolumeClaimRetentionPolicy: &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
+				WhenDeleted: appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
+				WhenScaled:  appsv1.RetainPersistentVolumeClaimRetentionPolicyType,
+			},
+		},
+	}
+	set.Labels[runnerpod.LabelSet] = runnerpod.SetID(pool)
+	return set
+}
+
+func busyBudget(pool *v1alpha1.RunnerPool) *policyv1.PodDisruptionBudget {
+	return budget(pool, runnerpod.ResourceName(pool), policyv1.PodDisruptionBudgetSpec{
+		MaxUnavailable: new(intstr.FromInt32(0)),
+		Selector: &metav1.LabelSelector{MatchLabels: map[string]string{
+			runnerpod.LabelPoolID: runnerpod.PoolID(pool),
+			runnerpod.LabelState:  runnerpod.Busy.String(),
+		}},
+	})
+}
+
+func budget(pool *v1alpha1.RunnerPool, name string, spec policyv1.PodDisruptionBudgetSpec) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "PodDisruptionBudget"},
+		ObjectMeta: objectMeta(pool, name),
+		Spec:       spec,
+	}
+}
+
+// templateHash covers the pod, its job pod and what its runner is registered
+// with. It leaves out sizes and credentials, which a waiting runner outlasts.
+func templateHash(pod *runnerPod, jobTemplate *corev1.ConfigMap) string {
+	github := pod.pool.Spec.GitHub
+	parts := []any{pod.PodTemplateSpec, github.Name, github.RunnerGroup, github.Mode, slices.Sorted(slices.Values(github.Labels))}
+	if jobTemplate != nil {
+		parts = append(parts, jobTemplate.Data)
+	}
+	sum := sha256.Sum256([]byte(toJSON(parts)))
+	return hex.EncodeToString(sum[:8])
+}
+
+func objectMeta(pool *v1alpha1.RunnerPool, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:      name,
+		Namespace: pool.Namespace,
+		Labels:    poolLabels(pool),
+		// Without blockOwnerDeletion, which would need a right on the pool's finalizers.
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: v1alpha1.GroupVersion.String(),
+			Kind:       v1alpha1.Kind,
+			Name:       pool.Name,
+			UID:        pool.UID,
+			Controller: new(true),
+		}},
+	}
+}
+
+func poolLabels(pool *v1alpha1.RunnerPool) map[string]string {
+	return map[string]string{
+		runnerpod.LabelPool:   runnerpod.PoolLabel(pool.Name),
+		runnerpod.LabelPoolID: runnerpod.PoolID(pool),
+	}
+}
+
+// merged returns the union of its arguments, of which the later win.
+func merged(layers ...map[string]string) map[string]string {
+	union := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(union, layer)
+	}
+	return union
+}
+
+func toJSON(value any) string {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic("API types always encode: " + err.Error())
+	}
+	return string(encoded)
+}
