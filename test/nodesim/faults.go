@@ -1,0 +1,133 @@
+package nodesim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// Eviction is a reason for which the kubelet evicts a pod. Every kind sends SIGTERM, kills
+// two seconds later whatever the pod's grace period, and leaves an Evicted Event.
+type Eviction int
+
+const (
+	// NodePressure is the node's fault. The pod ends Failed, with reason Evicted and a DisruptionTarget condition.
+	NodePressure Eviction = iota
+	// StorageLimit is the pod's own fault, and sets no condition. If its containers exit 0,
+	// the pod ends Succeeded with no reason, and only the Event tells.
+	StorageLimit
+)
+
+const reasonEvicted = "Evicted"
+
+func (e Eviction) ending() ending {
+	if e == StorageLimit {
+		return ending{reason: reasonEvicted, message: "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "}
+	}
+	return ending{
+		reason:     reasonEvicted,
+		message:    "The node was low on resource: ephemeral-storage. Threshold quantity: 10Gi, available: 2Gi. ",
+		disruption: true,
+	}
+}
+
+// Evict starts to evict a pod from its node.
+func (s *Simulator) Evict(pod *corev1.Pod, kind Eviction) error {
+	worker, err := s.worker(pod)
+	if err != nil {
+		return err
+	}
+	worker.end(kind.ending())
+	return nil
+}
+
+// OOMKill kills every process of a running container, as cgroup v2 does. It leaves no termination message.
+func (s *Simulator) OOMKill(pod *corev1.Pod, container string) error {
+	worker, err := s.worker(pod)
+	if err != nil {
+		return err
+	}
+	worker.mu.Lock()
+	defer worker.mu.Unlock()
+	for _, c := range worker.containers {
+		if c.spec.Name == container && c.status.State.Running != nil {
+			c.kill(errOutOfMemory)
+			return nil
+		}
+	}
+	return fmt.Errorf("pod %s/%s has no running container %q", pod.Namespace, pod.Name, container)
+}
+
+// fault is what is wrong with a node whose object looks healthy.
+type fault struct {
+	refusal    string
+	evicts     bool
+	evictAfter time.Duration
+}
+
+// EvictEveryPod makes the node evict each pod under NodePressure once it has run for the given time,
+// counted from now for those that run already. The node shows no condition.
+func (n *Node) EvictEveryPod(after time.Duration) {
+	n.setFault(fault{evicts: true, evictAfter: after})
+	for _, worker := range n.workers() {
+		notify(worker.faultChanged)
+	}
+}
+
+// RefusePods makes the kubelet fail each new pod unstarted, with a reason such as OutOfcpu.
+// It does so anyway for a pod that does not fit.
+func (n *Node) RefusePods(reason string) {
+	n.setFault(fault{refusal: reason})
+}
+
+// Heal undoes EvictEveryPod and RefusePods.
+func (n *Node) Heal() {
+	n.setFault(fault{})
+}
+
+func (n *Node) setFault(f fault) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.fault = f
+}
+
+func (n *Node) currentFault() fault {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.fault
+}
+
+// admit reserves room for the pod, or says why the kubelet refuses it.
+func (n *Node) admit(pod *corev1.Pod) *ending {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.fault.refusal != "" {
+		return &ending{reason: n.fault.refusal, message: "Pod was rejected: the node cannot take it"}
+	}
+
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	requests[corev1.ResourcePods] = resource.MustParse("1")
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		total := requests[name].DeepCopy()
+		for _, other := range n.requests {
+			total.Add(other[name])
+		}
+		if total.Cmp(n.allocatable[name]) > 0 {
+			return &ending{reason: "OutOf" + string(name), message: "Pod was rejected: Node didn't have enough resource: " + string(name)}
+		}
+	}
+	n.requests[pod.UID] = requests
+	return nil
+}
+
+func (n *Node) release(pod types.UID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.requests, pod)
+}
