@@ -1,0 +1,78 @@
+package evictions
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/warmpool/warmpool/internal/runnerpod"
+)
+
+// lateWord is how long a pod that has ended waits for what may explain it: the kubelet's Event, or
+// GitHub's word that its job is complete.
+const lateWord = 5 * time.Second
+
+// record follows one admitted pod from the first sign of its end to the report.
+type record struct {
+	pod     *corev1.Pod // as last seen
+	evicted string      // the message of the kubelet's Event
+	verdict Verdict     // zero while nothing is wrong
+	endedAt time.Time   // when the runner was first seen to be over
+	goneAt  time.Time
+	struck  bool
+	closed  bool // it is reported, or there is nothing to report
+}
+
+// vague reports whether the verdict may yet give way to a better one.
+func (v Verdict) vague() bool { return v.Cause == "" || v.Cause == Unknown || v.Cause == Deleted }
+
+func (r *record) gone() bool { return !r.goneAt.IsZero() }
+func (r *record) busy() bool { return runnerpod.StateOf(r.pod) == runnerpod.Busy }
+
+// judge brings the verdict up to date. The first clear one stands: an evicted pod is then also deleted.
+func (r *record) judge(now time.Time, dismissed bool) {
+	if r.endedAt.IsZero() && (r.gone() || finished(r.pod) || runnerExit(r.pod) != nil) {
+		r.endedAt = now
+	}
+	verdict, lost := Classify(r.pod, r.evicted)
+	if !lost && r.gone() {
+		verdict, lost = deleted, true
+	}
+	switch first := r.verdict.Cause == ""; {
+	case first && !lost:
+		// A runner that ends by itself has done its job or failed to start. Neither is a loss.
+		r.closed = !r.endedAt.IsZero()
+	case first && verdict.Cause == Deleted && dismissed:
+		r.closed = true
+	case first, r.verdict.vague() && !verdict.vague():
+		r.verdict = verdict
+	}
+}
+
+// outcome says whether the loss can be reported yet, and whether it took a job with it.
+func (r *record) outcome(now time.Time, dismissed bool) (ready, jobLost bool) {
+	ended := !r.endedAt.IsZero()
+	waited := ended && now.Sub(r.endedAt) >= lateWord
+	switch {
+	case r.verdict.vague() && ended && !waited:
+		return false, false
+	case !r.busy():
+		return true, false
+	case !ended:
+		return false, false // the launcher lets a job finish within the grace period
+	}
+	exit := runnerExit(r.pod)
+	switch {
+	case exit != nil && exit.ExitCode != 0, exit == nil && r.verdict.Cause == NodeLost:
+		return true, true
+	case exit != nil && r.verdict.graceful(), dismissed:
+		return true, false
+	}
+	return waited, true
+}
+
+// graceful reports whether the pod was given its whole grace period, so that a clean exit means that
+// the job was done.
+func (v Verdict) graceful() bool {
+	return v.Cause == Drained || v.Cause == Tainted || v.Cause == Deleted || v.Cause == Preempted
+}

@@ -1,0 +1,236 @@
+package nodeaware
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/resource"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+// Shape is what one runner of a pool asks of a node.
+type Shape struct {
+	// Template is the template of the pool's StatefulSet.
+	Template *corev1.PodTemplateSpec
+	// Companion is the request of a job pod that must fit on its runner's node, and empty if there is
+	// none. Its room is held from the runner's admission until the job pod is there.
+	Companion corev1.ResourceList
+}
+
+// access is what the scheduler would make of a node for a pool, room aside.
+type access uint8
+
+const (
+	unmatched access = iota
+	tainted
+	open
+)
+
+// pool is a tracked Shape, worked out against the cluster.
+type pool struct {
+	key   types.NamespacedName
+	shape Shape
+
+	placement   nodeaffinity.RequiredNodeAffinity
+	tolerations []corev1.Toleration
+	hosts       hostTerms // of the template, to tell them from those that steering adds
+	request     amounts
+	companion   amounts
+	need        amounts  // request and companion
+	access      []access // by node slot
+
+	// Until then the pool's pods are not tied to the nodes counted here, since the scheduler has refused one.
+	doubtedUntil time.Time
+	told         news
+	retell       bool
+}
+
+func (p *pool) accessTo(n *node) access {
+	if n.facts == nil {
+		return unmatched
+	}
+	if ok, _ := p.placement.Match(n.facts.object()); !ok { // a malformed term matches nothing, as in the scheduler
+		return unmatched
+	}
+	if _, barred := p.barringTaint(n); barred {
+		return tainted
+	}
+	return open
+}
+
+func (p *pool) barringTaint(n *node) (corev1.Taint, bool) {
+	return schedulinghelpers.FindMatchingUntoleratedTaint(logr.Discard(), n.facts.taints, p.tolerations, nil, true)
+}
+
+// usable reports whether the node's free room counts for the pool.
+func (p *pool) usable(n *node) bool {
+	return n.facts != nil && n.avoided == healthy && p.access[n.slot] == open
+}
+
+func (c *cluster) track(key types.NamespacedName, shape Shape) {
+	p := c.pools[key]
+	if p == nil {
+		p = &pool{key: key}
+		c.pools[key] = p
+	} else if equality.Semantic.DeepEqual(&p.shape.Template.Spec, &shape.Template.Spec) &&
+		equality.Semantic.DeepEqual(p.shape.Companion, shape.Companion) {
+		return
+	}
+	p.shape = Shape{
+		Template:  &corev1.PodTemplateSpec{Spec: *shape.Template.Spec.DeepCopy()},
+		Companion: shape.Companion.DeepCopy(),
+	}
+	p.doubtedUntil = time.Time{}
+	c.reshape(p)
+}
+
+func (c *cluster) forget(key types.NamespacedName) {
+	delete(c.pools, key)
+	c.rebook(key)
+}
+
+// reshape works a pool out anew after its shape, or what admission adds to it, has changed.
+func (c *cluster) reshape(p *pool) {
+	defaults := c.defaultRequests(p.key.Namespace)
+	admitted := &corev1.Pod{Spec: *p.shape.Template.Spec.DeepCopy()}
+	applyRequestDefaults(admitted, defaults)
+	if name := admitted.Spec.RuntimeClassName; name != nil && c.runtimeClasses[*name] != nil {
+		applyRuntimeClass(&admitted.Spec, c.runtimeClasses[*name])
+	}
+	p.placement = nodeaffinity.GetRequiredNodeAffinity(admitted)
+	p.tolerations = admitted.Spec.Tolerations
+	p.hosts = hostTermsOf(admitted.Spec.Affinity)
+	p.request = requestOf(resource.PodRequests(admitted, resource.PodResourcesOptions{}))
+	p.companion = nil
+	if len(p.shape.Companion) > 0 {
+		p.companion = requestOf(merged(defaults, p.shape.Companion))
+	}
+	p.need = p.request.plus(p.companion)
+	p.access = make([]access, len(c.nodes))
+	for slot, n := range c.nodes {
+		p.access[slot] = p.accessTo(n)
+	}
+	c.rebook(p.key)
+}
+
+// defaultRequests merges a namespace's LimitRanges. The API server has already filled in their
+// defaultRequest from their other fields.
+func (c *cluster) defaultRequests(namespace string) corev1.ResourceList {
+	var defaults corev1.ResourceList
+	ranges := c.limitRanges[namespace]
+	for _, name := range slices.Sorted(maps.Keys(ranges)) {
+		for _, item := range ranges[name].Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				defaults = merged(item.DefaultRequest, defaults)
+			}
+		}
+	}
+	return defaults
+}
+
+// applyRequestDefaults does what the API server does to a pod and not to a template: a missing request
+// is the container's own limit, or else the namespace's default.
+func applyRequestDefaults(admitted *corev1.Pod, defaults corev1.ResourceList) {
+	fill := func(base corev1.ResourceList) {
+		for _, containers := range [][]corev1.Container{admitted.Spec.InitContainers, admitted.Spec.Containers} {
+			for i := range containers {
+				own := &containers[i].Resources
+				own.Requests = merged(base, own.Limits, own.Requests)
+			}
+		}
+	}
+	fill(nil)
+	if whole := admitted.Spec.Resources; whole != nil && len(whole.Limits) > 0 {
+		whole.Requests = merged(whole.Limits, resource.AggregateContainerRequests(admitted, resource.PodResourcesOptions{}), whole.Requests)
+	}
+	fill(defaults)
+}
+
+func applyRuntimeClass(spec *corev1.PodSpec, class *nodev1.RuntimeClass) {
+	if class.Overhead != nil {
+		spec.Overhead = class.Overhead.PodFixed
+	}
+	if class.Scheduling != nil {
+		spec.NodeSelector = merged(spec.NodeSelector, class.Scheduling.NodeSelector)
+		spec.Tolerations = append(spec.Tolerations, class.Scheduling.Tolerations...)
+	}
+}
+
+// merged returns a new map in which later layers win.
+func merged[M ~map[K]V, K comparable, V any](layers ...M) M {
+	result := M{}
+	for _, layer := range layers {
+		maps.Copy(result, layer)
+	}
+	return result
+}
+
+func (c *cluster) setLimitRange(limits *corev1.LimitRange) {
+	if c.limitRanges[limits.Namespace] == nil {
+		c.limitRanges[limits.Namespace] = map[string]*corev1.LimitRange{}
+	}
+	c.limitRanges[limits.Namespace][limits.Name] = limits
+	c.reshapeNamespace(limits.Namespace)
+}
+
+func (c *cluster) removeLimitRange(limits *corev1.LimitRange) {
+	delete(c.limitRanges[limits.Namespace], limits.Name)
+	if len(c.limitRanges[limits.Namespace]) == 0 {
+		delete(c.limitRanges, limits.Namespace)
+	}
+	c.reshapeNamespace(limits.Namespace)
+}
+
+// replaceLimitRanges replaces those of one namespace, or of all.
+func (c *cluster) replaceLimitRanges(namespace string, all []*corev1.LimitRange) {
+	for each := range c.limitRanges {
+		if namespace == corev1.NamespaceAll || namespace == each {
+			delete(c.limitRanges, each)
+			c.reshapeNamespace(each)
+		}
+	}
+	for _, limits := range all {
+		c.setLimitRange(limits)
+	}
+}
+
+func (c *cluster) reshapeNamespace(namespace string) {
+	for key, p := range c.pools {
+		if key.Namespace == namespace {
+			c.reshape(p)
+		}
+	}
+}
+
+func (c *cluster) setRuntimeClass(class *nodev1.RuntimeClass) {
+	c.runtimeClasses[class.Name] = class
+	c.reshapeRuntimeClassUsers()
+}
+
+func (c *cluster) removeRuntimeClass(class *nodev1.RuntimeClass) {
+	delete(c.runtimeClasses, class.Name)
+	c.reshapeRuntimeClassUsers()
+}
+
+func (c *cluster) replaceRuntimeClasses(all []*nodev1.RuntimeClass) {
+	clear(c.runtimeClasses)
+	for _, class := range all {
+		c.runtimeClasses[class.Name] = class
+	}
+	c.reshapeRuntimeClassUsers()
+}
+
+func (c *cluster) reshapeRuntimeClassUsers() {
+	for _, p := range c.pools {
+		if p.shape.Template.Spec.RuntimeClassName != nil {
+			c.reshape(p)
+		}
+	}
+}

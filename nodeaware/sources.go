@@ -1,0 +1,82 @@
+package nodeaware
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// The resources that are read, by the names that RBAC knows them by.
+const (
+	resourceNodes          = "nodes"
+	resourcePods           = "pods"
+	resourceLimitRanges    = "limitranges"
+	resourceRuntimeClasses = "runtimeclasses.node.k8s.io"
+	resourceNodeMetrics    = "nodes.metrics.k8s.io"
+)
+
+// source is one thing that is read from the cluster, and that may be out of reach by itself.
+type source struct{ resource, namespace string }
+
+type sourceState struct {
+	loading bool
+	problem string // empty while it can be read
+}
+
+func (c *cluster) setSource(s source, err error) {
+	var state sourceState
+	if err != nil {
+		state.problem = s.describe(err)
+	}
+	if c.sources[s] != state {
+		c.sources[s] = state
+		c.changed()
+	}
+}
+
+func (s source) describe(err error) string {
+	what := s.resource
+	if s.namespace != corev1.NamespaceAll {
+		what += " in namespace " + s.namespace
+	}
+	switch {
+	case apierrors.IsForbidden(err) && s.resource == resourceNodeMetrics:
+		return "cannot read " + what + ": grant the controller list on them"
+	case apierrors.IsForbidden(err):
+		return "cannot read " + what + ": grant the controller list and watch on them"
+	case apierrors.IsNotFound(err) && s.resource == resourceNodeMetrics:
+		return "cannot read " + what + ": the cluster has no metrics API; install metrics-server"
+	}
+	return fmt.Sprintf("cannot read %s: %.200s", what, err)
+}
+
+// known reports whether room can be counted.
+func (c *cluster) known() bool {
+	return !c.loading() && c.sources[source{resource: resourceNodes}].problem == "" && c.sources[source{resource: resourcePods}].problem == ""
+}
+
+func (c *cluster) loading() bool {
+	for _, state := range c.sources {
+		if state.loading {
+			return true
+		}
+	}
+	return false
+}
+
+// blind lists the problems of the sources that bear on the pool.
+func (c *cluster) blind(p *pool) []string {
+	var problems []string
+	for s, state := range c.sources {
+		elsewhere := cmp.Or(s.namespace, p.key.Namespace) != p.key.Namespace
+		unused := s.resource == resourceRuntimeClasses && p.shape.Template.Spec.RuntimeClassName == nil
+		if state.problem != "" && !elsewhere && !unused {
+			problems = append(problems, state.problem)
+		}
+	}
+	slices.Sort(problems)
+	return problems
+}
