@@ -2,7 +2,9 @@ package manifests
 
 import (
 	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -11,11 +13,22 @@ import (
 	"github.com/warmpool/warmpool/api/v1alpha1"
 )
 
-// addCaches adds no volumes: the StatefulSet controller adds one for each claim.
+const cacheParentVolume = "warmpool-work"
+
+// addCaches readies the pod for the claims that the StatefulSet controller adds.
 func (p *runnerPod) addCaches() {
-	if len(p.pool.Spec.Caches) > 0 {
-		makeVolumesWritable(&p.Spec)
+	if len(p.pool.Spec.Caches) == 0 {
+		return
 	}
+	makeVolumesWritable(&p.Spec)
+	// The image has no work directory. Made as a mount's parent, it would be root's.
+	if slices.ContainsFunc(p.runner.VolumeMounts, isBelowWorkDir) {
+		p.mount(p.runner, workDir, cacheParentVolume, emptyDir())
+	}
+}
+
+func isBelowWorkDir(mount corev1.VolumeMount) bool {
+	return strings.HasPrefix(path.Clean(mount.MountPath), workDir+"/")
 }
 
 // cacheClaims must not change while runnerpod.SetID stays the same, since a

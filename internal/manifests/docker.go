@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -80,7 +79,7 @@ func (p *runnerPod) fillInDockerd(dind *corev1.Container) {
 func (p *runnerPod) shareFilesWith(dind *corev1.Container) {
 	defaultMounts(dind, p.mount(p.runner, socketDir, socketVolume, emptyDir()), p.mount(p.runner, workDir, workVolume, emptyDir()))
 	for _, mount := range p.runner.VolumeMounts {
-		if strings.HasPrefix(mount.MountPath, workDir+"/") {
+		if isBelowWorkDir(mount) {
 			defaultMounts(dind, mount)
 		}
 	}

@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -44,11 +45,8 @@ func JobPodRequests(pool *v1alpha1.RunnerPool) corev1.ResourceList {
 // defaultRequests does as the API server: a limit alone is also the request.
 func defaultRequests(resources *corev1.ResourceRequirements) {
 	requests := corev1.ResourceList{}
-	for _, list := range []corev1.ResourceList{resources.Limits, resources.Requests} {
-		for name, amount := range list {
-			requests[name] = amount
-		}
-	}
+	maps.Copy(requests, resources.Limits)
+	maps.Copy(requests, resources.Requests)
 	resources.Requests = requests
 }
 

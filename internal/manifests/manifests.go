@@ -78,13 +78,13 @@ func Build(pool *v1alpha1.RunnerPool, opts Options) (Objects, error) {
 	objects := Objects{Budget: busyBudget(pool)}
 	pod := newRunnerPod(pool, in.runner)
 	pod.addNetwork()
-	pod.addCaches()
 	if pool.Spec.Docker != nil {
 		pod.addDocker()
 	}
 	if pool.Spec.JobPods != nil {
 		objects.addJobPods(pod, in.job)
 	}
+	pod.addCaches()
 	pod.addLauncher(opts.LauncherImage)
 	pod.Annotations[runnerpod.AnnotationTemplateHash] = templateHash(pod, objects.ConfigMap)
 	objects.StatefulSet = statefulSet(pool, pod.PodTemplateSpec)

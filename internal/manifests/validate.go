@@ -29,7 +29,7 @@ var (
 
 	reservedLabels     = []string{LabelJobRunner, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, appsv1.StatefulSetRevisionLabel}
 	reservedContainers = []string{runnerpod.InitContainer, externalsContainer}
-	reservedVolumes    = []string{launcherVolume, caVolume, jobTemplateVolume}
+	reservedVolumes    = []string{launcherVolume, caVolume, jobTemplateVolume, cacheParentVolume}
 	reservedDirs       = []string{launcher.Dir, caDir, jobTemplateDir}
 )
 

@@ -1,0 +1,94 @@
+package manifests_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/warmpool/warmpool/internal/manifests"
+)
+
+func TestAMistakeIsRefusedWithItsPathAndItsMend(t *testing.T) {
+	pod := func(fields string) string { return `template: {spec: {` + fields + `}}` }
+	runner := func(fields string) string { return pod(`containers: [{name: runner, image: a, ` + fields + `}]`) }
+	job := func(fields string) string { return `jobPods: {` + pod(fields) + `}` }
+	tied := func(fields string) string { return `jobPods: {workVolume: {size: 1Gi}, ` + pod(fields) + `}` }
+	const podPath, jobPath = "spec.template.spec.", "spec.jobPods.template.spec."
+
+	for _, tc := range []struct{ fields, path, says string }{
+		{runner(`resorces: {}`), "spec.template", `unknown field "spec.containers[0].resorces"`},
+		{pod(`nodeSelector: {gpu: true}`), "spec.template", "spec.nodeSelector"},
+		{`template: {metadata: {labels: {team: a b}}}`, "spec.template.metadata.labels[team]", "alphanumeric"},
+		{`template: {metadata: {labels: {warmpool.dev/state: busy}}}`, "spec.template.metadata.labels[warmpool.dev/state]", "remove it"},
+		{`template: {metadata: {annotations: {warmpool.dev/runner-id: "1"}}}`, "spec.template.metadata.annotations[warmpool.dev/runner-id]", "remove it"},
+		{`template: {metadata: {annotations: {a b: c}}}`, "spec.template.metadata.annotations", "alphanumeric"},
+		{`template: {metadata: {finalizers: [a]}}`, "spec.template.metadata", "only labels and annotations"},
+
+		{pod(`containers: [{name: main, image: a}]`), podPath + "containers", `named "runner"`},
+		{pod(`containers: [{name: runner}]`), podPath + "containers[0].image", "such as ghcr.io/actions/actions-runner"},
+		{pod(`initContainers: [{name: dind}]`), podPath + "initContainers[0].image", "set spec.docker"},
+		{pod(`initContainers: [{name: warmpool-init, image: a}]`), podPath + "initContainers[0].name", "reserved"},
+		{pod(`initContainers: [{name: runner, image: a}]`), podPath + "containers[0].name", "Duplicate"},
+		{pod(`os: {name: windows}`), podPath + "os.name", "only Linux"},
+		{pod(`nodeSelector: {kubernetes.io/os: windows}`), podPath + "nodeSelector[kubernetes.io/os]", "only Linux"},
+		{pod(`affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms:
+			[{matchExpressions: [{key: kubernetes.io/os, operator: In, values: [windows]}]}]}}}`), podPath + "affinity.nodeAffinity", "only Linux"},
+		{pod(`nodeName: a`), podPath + "nodeName", "use nodeSelector"},
+		{pod(`restartPolicy: Never`), podPath + "restartPolicy", "still runs once"},
+		{pod(`activeDeadlineSeconds: 60`), podPath + "activeDeadlineSeconds", "spec.maxIdleAge"},
+		{pod(`schedulingGates: [{name: warmpool.dev/admission}]`), podPath + "schedulingGates[0]", "remove it"},
+		{pod(`volumes: [{name: warmpool}]`), podPath + "volumes[0].name", "reserved"},
+		{runner(`restartPolicy: Never`), podPath + "containers[0].restartPolicy", "runs once"},
+		{runner(`env: [{name: ACTIONS_RUNNER_INPUT_JITCONFIG}]`), podPath + "containers[0].env[0]", "remove it"},
+		{runner(`volumeMounts: [{name: gradle, mountPath: /a}]`), podPath + "containers[0].volumeMounts[0].name", "or spec.caches"},
+		{pod(`volumes: [{name: a}], containers: [{name: runner, image: a, volumeMounts: [{name: a, mountPath: /warmpool/state}]}]`),
+			podPath + "containers[0].volumeMounts[0].mountPath", "reserved"},
+
+		{`caches: [{name: a, size: 1Gi}]`, "spec.caches[0].name", "no container mounts"},
+		{`caches: [{name: a, size: 25}], ` + runner(`volumeMounts: [{name: a, mountPath: /a}]`), "spec.caches[0].size", "give a unit"},
+		{`caches: [{name: work, size: 1Gi}], docker: {}`, "spec.caches[0].name", "reserved"},
+		{`caches: [{name: a, size: 1Gi}], ` + pod(`volumes: [{name: a}], containers: [{name: runner, image: a, volumeMounts: [{name: a, mountPath: /a}]}]`),
+			podPath + "volumes[0].name", "spec.caches has"},
+		{`caches: [{name: a, size: 1Gi}], ` + job(`containers: [{name: job, volumeMounts: [{name: a, mountPath: /a}]}]`), "spec.jobPods.workVolume", `cache "a"`},
+
+		{`docker: {}, jobPods: {}`, "spec.docker", "spec.jobPods"},
+		{`docker: {}, ` + pod(`containers: [{name: runner, image: a}, {name: dind}]`), podPath + "containers[1]", "move this container to initContainers"},
+
+		{`jobPods: {maxResources: {cpu: 0}}`, "spec.jobPods.maxResources[cpu]", "more than zero"},
+		{`jobPods: {maxResources: {memory: 64}}`, "spec.jobPods.maxResources[memory]", "give a unit"},
+		{`jobPods: {maxResources: {gpu: 1}}`, "spec.jobPods.maxResources[gpu]", "such as nvidia.com/gpu"},
+		{`jobPods: {maxResources: {a.com/gpu: 500m}}`, "spec.jobPods.maxResources[a.com/gpu]", "whole number"},
+		{`jobPods: {maxResources: {a.com/gpu: 1, b.com/gpu: 1}}`, "spec.jobPods.maxResources[b.com/gpu]", "already stands for a.com/gpu"},
+		{job(`contaners: []`), "spec.jobPods.template", "contaners"},
+		{job(`containers: [{name: job, image: a}]`), jobPath + "containers[0].image", "the workflow names"},
+		{job(`containers: [{name: main}]`), jobPath + "containers[0].image", `name the container "job"`},
+		{job(`containers: [{name: job}, {name: $job}]`), jobPath + "containers[1].name", "Duplicate"},
+		{job(`initContainers: [{name: a, image: a}]`), jobPath + "initContainers", "set spec.jobPods.workVolume"},
+		{job(`volumes: [{name: work}]`), jobPath + "volumes[0].name", "reserved"},
+		{job(`restartPolicy: Always`), jobPath + "restartPolicy", "remove it"},
+		{job(`nodeName: a`), jobPath + "nodeName", "scheduler"},
+		{tied(`affinity: {}`), jobPath + "affinity", "spec.template instead"},
+		{tied(`nodeSelector: {gpu: a}`), jobPath + "nodeSelector[gpu]", "spec.template instead"},
+		{tied(``) + `, ` + pod(`volumes: [{name: work}]`), "spec.jobPods.workVolume", "remove one"},
+		{job(``) + `, ` + pod(`automountServiceAccountToken: false`), podPath + "automountServiceAccountToken", "spec.jobPods"},
+		{job(``) + `, ` + runner(`env: [{name: ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE}]`), podPath + "containers[0].env[0]", "spec.jobPods.template"},
+		{job(``) + `, ` + runner(`env: [{name: ACTIONS_RUNNER_CONTAINER_HOOKS}]`), podPath + "containers[0].env[0]", "plain path"},
+	} {
+		t.Run(tc.path, func(t *testing.T) {
+			pool := poolOf(t, tc.fields)
+			errs := manifests.Validate(pool)
+			require.Len(t, errs, 1)
+			assert.Equal(t, tc.path, errs[0].Field)
+			_, err := manifests.Build(pool, options)
+			assert.ErrorContains(t, err, tc.says)
+		})
+	}
+}
+
+func TestAllMistakesAreReportedAtOnceAndAlwaysAlike(t *testing.T) {
+	pool := poolOf(t, `template: {metadata: {labels: {a: "!", b: "!", c: "!", d: "!"}}, spec: {nodeName: a}}`)
+	errs := manifests.Validate(pool)
+	assert.Len(t, errs, 5)
+	assert.Equal(t, errs, manifests.Validate(pool))
+}
