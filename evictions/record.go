@@ -31,7 +31,8 @@ func (r *record) busy() bool { return runnerpod.StateOf(r.pod) == runnerpod.Busy
 
 // judge brings the verdict up to date. The first clear one stands: an evicted pod is then also deleted.
 func (r *record) judge(now time.Time, dismissed bool) {
-	if r.endedAt.IsZero() && (r.gone() || finished(r.pod) || runnerExit(r.pod) != nil) {
+	spent := !r.endedAt.IsZero()
+	if !spent && (r.gone() || finished(r.pod) || runnerExit(r.pod) != nil) {
 		r.endedAt = now
 	}
 	verdict, lost := Classify(r.pod, r.evicted)
@@ -39,9 +40,9 @@ func (r *record) judge(now time.Time, dismissed bool) {
 		verdict, lost = deleted, true
 	}
 	switch first := r.verdict.Cause == ""; {
-	case first && !lost:
-		// A runner that ends by itself has done its job or failed to start. Neither is a loss.
-		r.closed = !r.endedAt.IsZero()
+	case first && spent && (r.evicted == "" || now.Sub(r.endedAt) >= lateWord):
+		// A runner that ends by itself has done its job or failed to start, and what becomes of its
+		// pod is no loss. Only an Event that was overtaken by the exit it caused says otherwise.
 	case first && verdict.Cause == Deleted && dismissed:
 		r.closed = true
 	case first, r.verdict.vague() && !verdict.vague():
