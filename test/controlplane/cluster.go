@@ -28,6 +28,8 @@ type Options struct {
 	APIServerOnly bool
 	// Address is the IP address that the API server listens on; the default is 127.0.0.1.
 	Address string
+	// Port is the API server's port; the default is a free one.
+	Port int
 	// CRDs lists files, folders or kustomizations to apply before the controller manager starts.
 	// The garbage collector takes up to 30 seconds to notice a resource that is defined later.
 	CRDs []string

@@ -14,7 +14,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const loopback = "127.0.0.1"
+// ServiceIP is the address of the kubernetes Service, where pods look for the API server.
+const ServiceIP = "10.96.0.1"
+
+const (
+	serviceRange = "10.96.0.0/24"
+	loopback     = "127.0.0.1"
+)
 
 // controllers is what runner pods and the install depend on. The rest would only burn CPU.
 var controllers = []string{
@@ -94,7 +100,7 @@ func (c *Cluster) apiServerFlags() ([]string, error) {
 		"--advertise-address=" + c.options.Address,
 		"--secure-port=" + server.Port(),
 		"--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=10.96.0.0/24",
+		"--service-cluster-ip-range=" + serviceRange,
 		"--allow-privileged",
 		"--profiling=false",
 		"--tls-cert-file=" + c.path(servingCertFile),

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -90,9 +92,11 @@ func (c *Cluster) writeCredentials(ctx context.Context) error {
 		}
 	}
 
-	address, err := freeAddress(ctx, c.options.Address)
-	if err != nil {
-		return err
+	address := net.JoinHostPort(c.options.Address, strconv.Itoa(c.options.Port))
+	if c.options.Port == 0 {
+		if address, err = freeAddress(ctx, c.options.Address); err != nil {
+			return err
+		}
 	}
 	c.Config = &rest.Config{
 		Host:            "https://" + address,

@@ -33,8 +33,23 @@ func StartProcess(cmd *exec.Cmd, logPath string) (*Process, error) {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = childAttributes()
+	return start(cmd, logPath)
+}
 
+// Run is cmd.Run for a command that, on Linux, cannot outlive this process.
+func Run(cmd *exec.Cmd) error {
+	p, err := start(cmd, "")
+	if err != nil {
+		return err
+	}
+	if <-p.exited; !cmd.ProcessState.Success() {
+		return fmt.Errorf("%s: %s", p.name(), cmd.ProcessState)
+	}
+	return nil
+}
+
+func start(cmd *exec.Cmd, logPath string) (*Process, error) {
+	cmd.SysProcAttr = childAttributes()
 	p := &Process{cmd: cmd, logPath: logPath, exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
