@@ -13,14 +13,15 @@ import (
 )
 
 // Eviction is a reason for which the kubelet evicts a pod. Every kind sends SIGTERM, kills
-// two seconds later whatever the pod's grace period, and leaves an Evicted Event.
+// two seconds later whatever the pod's grace period, and leaves an Evicted Event. The pod ends
+// Failed with reason Evicted, unless its containers exit 0 in time, as an idle runner's do: then
+// it ends Succeeded with no reason.
 type Eviction int
 
 const (
-	// NodePressure is the node's fault. The pod ends Failed, with reason Evicted and a DisruptionTarget condition.
+	// NodePressure is the node's fault. It sets the DisruptionTarget condition.
 	NodePressure Eviction = iota
-	// StorageLimit is the pod's own fault, and sets no condition. If its containers exit 0,
-	// the pod ends Succeeded with no reason, and only the Event tells.
+	// StorageLimit is the pod's own fault, and sets no condition.
 	StorageLimit
 )
 
@@ -109,6 +110,9 @@ func (n *Node) admit(pod *corev1.Pod) *ending {
 	defer n.mu.Unlock()
 	if n.fault.refusal != "" {
 		return &ending{reason: n.fault.refusal, message: "Pod was rejected: the node cannot take it"}
+	}
+	if n.diskPressure {
+		return &ending{reason: reasonEvicted, message: "Pod was rejected: The node had condition: [DiskPressure]. "}
 	}
 
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})

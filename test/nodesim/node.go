@@ -31,10 +31,11 @@ type Node struct {
 	alive    context.Context
 	powerOff context.CancelFunc
 
-	mu          sync.Mutex
-	allocatable corev1.ResourceList
-	requests    map[types.UID]corev1.ResourceList
-	fault       fault
+	mu           sync.Mutex
+	allocatable  corev1.ResourceList
+	requests     map[types.UID]corev1.ResourceList
+	fault        fault
+	diskPressure bool
 }
 
 // pressureTaints holds the taint that the node lifecycle controller adds for each condition.
@@ -114,8 +115,14 @@ func (n *Node) Cordon(ctx context.Context, cordoned bool) error {
 	})
 }
 
-// SetCondition sets a condition and then the taints that follow from it. It evicts nothing.
+// SetCondition sets a condition and then the taints that follow from it. It evicts nothing,
+// but under disk pressure the kubelet refuses new pods.
 func (n *Node) SetCondition(ctx context.Context, condition corev1.NodeConditionType, status corev1.ConditionStatus) error {
+	if condition == corev1.NodeDiskPressure {
+		n.mu.Lock()
+		n.diskPressure = status == corev1.ConditionTrue
+		n.mu.Unlock()
+	}
 	set := func(node *corev1.Node) { setNodeCondition(node, condition, status) }
 	if err := n.write(ctx, set, n.set.sim.client.CoreV1().Nodes().UpdateStatus); err != nil {
 		return err

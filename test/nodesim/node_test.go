@@ -34,6 +34,14 @@ func TestConditionsAndCordonsBringTheirTaints(t *testing.T) {
 	assert.Empty(t, f.taints())
 }
 
+func TestTheKubeletRefusesPodsUnderDiskPressure(t *testing.T) {
+	f := plainFixture(t)
+	require.NoError(t, f.node.SetCondition(t.Context(), corev1.NodeDiskPressure, corev1.ConditionTrue))
+	pod := f.plainPod("any")
+	pod.Spec.NodeName = f.node.Name
+	assert.Equal(t, "Evicted", f.await(f.create(pod), inPhase(corev1.PodFailed)).Status.Reason)
+}
+
 func TestAPodOnADeadNodeStaysTerminating(t *testing.T) {
 	f := plainFixture(t)
 	pod := f.run(f.plainPod("any"))

@@ -111,7 +111,8 @@ func TestEvictions(t *testing.T) {
 		phase                      corev1.PodPhase
 		reason, disruptionTargetBy string
 	}{
-		"node pressure":          {nodesim.NodePressure, nodesim.ImageIgnoresSIGTERM, corev1.PodFailed, "Evicted", "TerminationByKubelet"},
+		"node pressure, exits 0": {nodesim.NodePressure, "any", corev1.PodSucceeded, "", "TerminationByKubelet"},
+		"node pressure, killed":  {nodesim.NodePressure, nodesim.ImageIgnoresSIGTERM, corev1.PodFailed, "Evicted", "TerminationByKubelet"},
 		"storage limit, killed":  {nodesim.StorageLimit, nodesim.ImageIgnoresSIGTERM, corev1.PodFailed, "Evicted", ""},
 		"storage limit, exits 0": {nodesim.StorageLimit, "any", corev1.PodSucceeded, "", ""},
 	} {

@@ -26,7 +26,7 @@ const (
 )
 
 // ExitsAtOnceLog is the output of ImageExitsAtOnce.
-const ExitsAtOnceLog = "Runner listener exit with terminated error, stop the service, no retry needed."
+const ExitsAtOnceLog = "Runner listener exit with 0 return code, stop the service, no retry needed."
 
 // Program is what a container does. The end of ctx is SIGKILL: it must then return at once.
 type Program func(ctx context.Context, process *Process) Exit

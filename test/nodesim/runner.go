@@ -12,6 +12,9 @@ const (
 	exitOutdated   = 7
 	exitNoCommand  = 128
 	exitTerminated = 143
+
+	// wrapUpPatience is how long after a job the launcher still holds SIGTERM back.
+	wrapUpPatience = 30 * time.Second
 )
 
 // launcherVolume is the memory volume that the launcher's two containers share. They never run at once.
@@ -117,6 +120,7 @@ func (p *Process) runRunner(ctx context.Context, jitConfig string) launcher.Repo
 		p.worker.record(func(r *PodRecord) { r.JobFinished = time.Now() })
 	}
 	if p.Container.Image == ImageOutlivesJob {
+		sleep(ctx, wrapUpPatience)
 		<-idle.Done()
 	}
 	return launcher.Report{Outcome: launcher.OutcomeRanJob}

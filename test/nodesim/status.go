@@ -55,7 +55,7 @@ func (w *podWorker) finalStatus(end ending) corev1.PodStatus {
 	phase := corev1.PodSucceeded
 	for _, c := range w.containers {
 		c.settle()
-		if end.disruption || c.role != sidecar && c.status.State.Terminated.ExitCode != 0 {
+		if c.role != sidecar && c.status.State.Terminated.ExitCode != 0 {
 			phase = corev1.PodFailed
 		}
 	}
