@@ -2,7 +2,8 @@
 //
 // A [Hub] holds what pools share: connections, quota, the registration budget and the runner lists. It opens one
 // [Client] for each pool, which speaks either the scale set protocol or the classic REST API and behaves the same in
-// both. Every failure is an [*Error] that says what happens next and is free of secrets.
+// both. Every failure, but for the end of the caller's context, is an [*Error] that says what happens next and is free
+// of secrets.
 package githubapi
 
 import (
@@ -20,7 +21,7 @@ type Client interface {
 	SetCapacity(n int)
 
 	// Register makes a single-use runner. It does not depend on Listen. A registration of the same name, left by a
-	// call whose reply was lost, is replaced.
+	// call whose reply was lost, is replaced. Past one of GitHub's limits it does not wait but fails with [WaitUntil].
 	Register(ctx context.Context, name string) (Registration, error)
 
 	// Remove deletes a registration. It returns nil once the runner is gone, and [ErrBusy] while it runs a job. It

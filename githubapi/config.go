@@ -74,3 +74,47 @@ func missingFold(want, have []string) []string {
 	}
 	return missing
 }
+
+func (c Config) validate(scope Scope) error {
+	const maxLabels = 100
+	switch {
+	case c.Credential == Credential{}:
+		return badCredential("there is no credential: name a Secret in github.secretName")
+	case c.Mode != "" && c.Mode != ScaleSet && c.Mode != Classic:
+		return needsPerson(ReasonInvalidConfig, "github.mode is %q: write %s or %s", c.Mode, ScaleSet, Classic)
+	case c.Name == "":
+		return needsPerson(ReasonInvalidConfig, "github.name is empty: set it to what runs-on says")
+	case len(c.labels()) > maxLabels:
+		return needsPerson(ReasonInvalidConfig, "github.labels is too long: GitHub takes %d labels, the name among them", maxLabels)
+	case scope.kind == repository && !c.inDefaultGroup():
+		return needsPerson(ReasonUnknownRunnerGroup, "a repository has no runner groups: remove github.runnerGroup, or use the organization's URL")
+	default:
+		return nil
+	}
+}
+
+// repositories returns the full, lower-case names of the repositories whose queues the pool reads.
+func (c Config) repositories(scope Scope) ([]string, error) {
+	if c.Mode != Classic {
+		return nil, nil
+	}
+	var all []string
+	if scope.kind == repository {
+		all = append(all, scope.owner+"/"+scope.repo)
+	}
+	for _, given := range c.Repositories {
+		name := strings.TrimSuffix(strings.Trim(strings.ToLower(given), "/ \t\r\n"), ".git")
+		if !strings.Contains(name, "/") && scope.kind != enterprise {
+			name = scope.owner + "/" + name
+		}
+		if !isRepositoryName(name) {
+			return nil, needsPerson(ReasonInvalidConfig, "github.repositories holds %q: write OWNER/REPOSITORY", given)
+		}
+		if scope.kind != enterprise && !scope.holds(name) {
+			return nil, needsPerson(ReasonInvalidConfig, "github.repositories holds %q, whose jobs cannot run on the runners of %s: remove it", given, scope)
+		}
+		all = append(all, name)
+	}
+	slices.Sort(all)
+	return slices.Compact(all), nil
+}

@@ -52,6 +52,8 @@ type Error struct {
 	// status and exception are GitHub's HTTP status and the scale set service's type name, if there was an answer.
 	status    int
 	exception string
+	// maybeDone says that the call may have taken effect all the same.
+	maybeDone bool
 }
 
 func (e *Error) Error() string { return e.text }
@@ -64,6 +66,28 @@ func newError(kind Kind, reason, format string, args ...any) *Error {
 
 func needsPerson(reason, format string, args ...any) *Error {
 	return newError(NeedsPerson, reason, format, args...)
+}
+
+func waitUntil(until time.Time, format string, args ...any) *Error {
+	e := newError(WaitUntil, ReasonRateLimited, "%s; waiting until %s", fmt.Sprintf(format, args...), until.UTC().Format("15:04:05 MST"))
+	e.Until = until
+	return e
+}
+
+// asError returns the *Error in err. Any other error is that of a context, and may have cut a call short.
+func asError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{Kind: Retry, Reason: ReasonUnreachable, text: err.Error(), maybeDone: true}
+}
+
+// hasStatus reports whether err is GitHub's answer with that HTTP status.
+func hasStatus(err error, status int) bool { return err != nil && asError(err).status == status }
+
+// hasException reports whether err is the scale set service's exception of that name.
+func hasException(err error, name string) bool {
+	return err != nil && strings.Contains(asError(err).exception, name)
 }
 
 // clip makes outside text one printable line of bounded length.

@@ -121,3 +121,14 @@ func (s Scope) permission() string {
 		return `the organization permission "Self-hosted runners: read and write" (a classic token: the scope admin:org)`
 	}
 }
+
+// holds reports whether the scope is the repository "owner/name", or its organization.
+func (s Scope) holds(fullName string) bool {
+	owner, name, _ := strings.Cut(fullName, "/")
+	return s.kind != enterprise && owner == s.owner && (s.kind == organization || name == s.repo)
+}
+
+func isRepositoryName(fullName string) bool {
+	owner, name, _ := strings.Cut(fullName, "/")
+	return isSlug(owner) && isSlug(name)
+}

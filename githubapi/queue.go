@@ -1,0 +1,266 @@
+package githubapi
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/go-github/v50/github"
+)
+
+// phase is how far a job or run has got. A job never goes back from running or completed: a rerun is a new job.
+type phase int
+
+const (
+	// held covers waiting for an approval or a concurrency group, when no runner is wanted.
+	held phase = iota
+	queued
+	running
+	completed
+)
+
+func phaseOf(status string) phase {
+	return map[string]phase{"queued": queued, "in_progress": running, "completed": completed}[status]
+}
+
+// workflowJob is a job as the REST API and webhooks describe it.
+type workflowJob struct {
+	Job
+	id     int64
+	phase  phase
+	labels []string
+	// heardAt is when the job reached its phase, as far as this process knows.
+	heardAt time.Time
+}
+
+func newWorkflowJob(repository string, j *github.WorkflowJob) workflowJob {
+	job := workflowJob{id: j.GetID(), phase: phaseOf(j.GetStatus()), Job: Job{
+		RunnerName: j.GetRunnerName(), RunnerID: j.GetRunnerID(), Repository: repository, RunID: j.GetRunID(),
+		Workflow: clip(j.GetWorkflowName(), maxJobText), Name: clip(j.GetName(), maxJobText),
+		QueuedAt: j.GetCreatedAt().Time, StartedAt: j.GetStartedAt().Time, Result: clip(j.GetConclusion(), maxJobText),
+	}}
+	if j != nil {
+		job.labels = j.Labels
+	}
+	return job
+}
+
+func (j workflowJob) runsOn(labels []string) bool {
+	return len(j.labels) > 0 && len(missingFold(j.labels, labels)) == 0
+}
+
+type runKey struct {
+	repository string
+	id         int64
+}
+
+// workflowRun is a run that may have jobs waiting or running.
+type workflowRun struct {
+	runKey
+	// phase is from the last listing, or held for a run that only webhooks told of.
+	phase phase
+	jobs  map[int64]workflowJob
+	// stale says that the jobs have changed since they were read.
+	stale            bool
+	readAt, hintedAt time.Time
+}
+
+func (r *workflowRun) hasQueued() bool {
+	for _, job := range r.jobs {
+		if job.phase == queued {
+			return true
+		}
+	}
+	return false
+}
+
+// put records news of a job, unless it is older than what is known.
+func (r *workflowRun) put(job workflowJob, now time.Time) {
+	old, known := r.jobs[job.id]
+	if known && old.phase >= running && job.phase < old.phase {
+		return
+	}
+	if job.heardAt = now; known && old.phase == job.phase {
+		job.heardAt = old.heardAt
+	}
+	r.jobs[job.id] = job
+}
+
+// queue is what is known of a scope's jobs. Jobs are keyed by ID, and whatever a webhook claims is checked by the next
+// read, so that repeated, lost and reordered deliveries leave no trace.
+type queue struct {
+	mu   sync.Mutex
+	runs map[runKey]*workflowRun
+	// failures holds the error of each polled repository that could not be read.
+	failures map[string]error
+}
+
+func newQueue() *queue { return &queue{runs: map[runKey]*workflowRun{}, failures: map[string]error{}} }
+
+func (q *queue) run(key runKey) *workflowRun {
+	if q.runs[key] == nil {
+		q.runs[key] = &workflowRun{runKey: key, jobs: map[int64]workflowJob{}}
+	}
+	return q.runs[key]
+}
+
+// hint records a webhook delivery.
+func (q *queue) hint(job workflowJob, now time.Time) {
+	const maxRuns, maxJobsInRun = 10_000, 5_000
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	key := runKey{job.Repository, job.RunID}
+	if r := q.runs[key]; r == nil && len(q.runs) >= maxRuns || r != nil && len(r.jobs) >= maxJobsInRun {
+		return
+	}
+	r := q.run(key)
+	r.put(job, now)
+	r.hintedAt = now
+}
+
+// setRuns records a repository's unfinished runs, from a listing that began at the given time.
+func (q *queue) setRuns(repository string, listed map[int64]phase, began time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.failures, repository)
+	maps.DeleteFunc(q.runs, func(key runKey, r *workflowRun) bool {
+		_, isListed := listed[key.id]
+		return key.repository == repository && !isListed && r.hintedAt.Before(began)
+	})
+	for id, now := range listed {
+		r := q.run(runKey{repository, id})
+		if r.phase == now {
+			continue
+		}
+		if r.phase == queued && len(r.jobs) == 1 {
+			// The run has begun, so its only job no longer waits, whether or not there is quota to read it.
+			maps.DeleteFunc(r.jobs, func(_ int64, job workflowJob) bool { return job.phase == queued })
+		}
+		r.phase, r.stale = now, true
+	}
+}
+
+// setJobs records a run's jobs, from a read that began at the given time.
+func (q *queue) setJobs(key runKey, jobs []workflowJob, began time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	r := q.run(key)
+	listed := make(map[int64]bool, len(jobs))
+	for _, job := range jobs {
+		listed[job.id] = true
+		r.put(job, began)
+	}
+	maps.DeleteFunc(r.jobs, func(id int64, job workflowJob) bool { return !listed[id] && job.heardAt.Before(began) })
+	r.readAt, r.stale = began, false
+}
+
+// dropRun forgets a run whose jobs GitHub will not show.
+func (q *queue) dropRun(key runKey) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.runs, key)
+}
+
+// fail records that a repository could not be read. Its jobs stand through a passing failure.
+func (q *queue) fail(repository string, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.failures[repository] = err
+	if asError(err).Kind == NeedsPerson {
+		maps.DeleteFunc(q.runs, func(key runKey, _ *workflowRun) bool { return key.repository == repository })
+	}
+}
+
+// prune forgets what is outside the polled repositories, but for runs with a waiting job or with news since the time.
+func (q *queue) prune(polled []string, since time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	maps.DeleteFunc(q.failures, func(repository string, _ error) bool { return !slices.Contains(polled, repository) })
+	maps.DeleteFunc(q.runs, func(key runKey, r *workflowRun) bool {
+		return !slices.Contains(polled, key.repository) && !r.hasQueued() && r.hintedAt.Before(since)
+	})
+}
+
+func (q *queue) has(key runKey) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.runs[key] != nil
+}
+
+// toRead returns the runs whose jobs are worth reading, the most useful first. A running run with nothing waiting is
+// read now and then, since a job that needs another appears without any sign on the run.
+func (q *queue) toRead(quietSince time.Time) []runKey {
+	const notNow = 4
+	urgency := func(r *workflowRun) int {
+		switch waiting := r.hasQueued(); {
+		case r.stale && (r.phase == queued || waiting):
+			return 0
+		case waiting:
+			return 1
+		case r.stale:
+			return 2
+		case r.phase == queued, r.phase == running && r.readAt.Before(quietSince):
+			return 3
+		default:
+			return notNow
+		}
+	}
+	type candidate struct {
+		*workflowRun
+		urgency int
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var candidates []candidate
+	for _, r := range q.runs {
+		if u := urgency(r); u != notNow {
+			candidates = append(candidates, candidate{r, u})
+		}
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.urgency, b.urgency), a.readAt.Compare(b.readAt), cmp.Compare(a.id, b.id))
+	})
+	return convert(candidates, func(c candidate) runKey { return c.runKey })
+}
+
+// queueView is what the queue says about one pool.
+type queueView struct {
+	// waiting counts the queued jobs that the pool could run.
+	waiting int
+	// taken are the jobs that its runners run or ran.
+	taken []workflowJob
+	// partial says that more jobs may be waiting.
+	partial bool
+	err     error
+}
+
+func (q *queue) view(config Config) queueView {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	v, labels := queueView{partial: len(config.Repositories) == 0}, config.labels()
+	for _, repository := range config.Repositories {
+		if err := q.failures[repository]; err != nil && v.err == nil {
+			v.partial, v.err = true, err
+		}
+	}
+	for _, r := range q.runs {
+		counts := len(config.Repositories) == 0 || slices.Contains(config.Repositories, r.repository)
+		v.partial = v.partial || counts && r.readAt.IsZero() && r.stale
+		v.add(r, counts, labels, config.RunnerPrefix)
+	}
+	return v
+}
+
+func (v *queueView) add(r *workflowRun, counts bool, labels []string, runnerPrefix string) {
+	for _, job := range r.jobs {
+		switch {
+		case job.phase == queued && counts && job.runsOn(labels):
+			v.waiting++
+		case job.phase >= running && job.RunnerName != "" && strings.HasPrefix(job.RunnerName, runnerPrefix):
+			v.taken = append(v.taken, job)
+		}
+	}
+}
