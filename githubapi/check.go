@@ -86,5 +86,5 @@ func (m *member) checkQuota() Finding {
 	if r.limit == 0 {
 		return finding("rate limit", "this server sets none", nil)
 	}
-	return finding("rate limit", fmt.Sprintf("%d of %d requests left in this hour", r.remaining, r.limit), m.account.quota.checkReserve())
+	return finding("rate limit", fmt.Sprintf("%d of %d requests left in this hour", r.remaining, r.limit), m.account.quota.checkPolling())
 }

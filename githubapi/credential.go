@@ -53,7 +53,7 @@ func parseApp(appID, installationID, key string) (Credential, error) {
 		return Credential{}, badCredential("%s is missing or malformed: set it to the App ID or client ID from the App's settings", keyAppID)
 	}
 	// Keys arrive with Windows line ends, indented from YAML, or on one line with "\n" spelled out.
-	lines := strings.Split(strings.ReplaceAll(key, `\n`, "\n"), "\n")
+	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(key, `\n`, "\n")), "\n")
 	for i := range lines {
 		lines[i] = strings.TrimSpace(lines[i])
 	}

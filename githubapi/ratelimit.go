@@ -86,12 +86,14 @@ func parseRate(header http.Header) (rate, bool) {
 	return rate{limit: limit, remaining: remaining, reset: time.Unix(reset, 0)}, true
 }
 
-// Polling gets 44% of the hourly quota and may run five minutes ahead of that, which keeps any hour below half.
+// Polling gets 42% of the hourly quota and may run five minutes ahead of that, which keeps any hour below half.
 // The last 2% are left for starting and removing runners.
 const (
-	pollPercent    = 44
+	pollPercent    = 42
 	pollBurst      = 5 * time.Minute
 	reservePercent = 2
+	// maxQuietRest is how long polling may rest before pools are told that their news is old.
+	maxQuietRest = 5 * time.Minute
 )
 
 // pollCost returns the time in which polling earns one request. It never plans to use more than half of what is left,
@@ -147,10 +149,17 @@ func (q *quota) pollDelay() time.Duration {
 	return max(time.Until(q.paidUntil), 0)
 }
 
-// checkReserve returns an error while the quota is too low for any polling.
-func (q *quota) checkReserve() error {
-	if r := q.current(); r.remaining*100 < r.limit*reservePercent && time.Now().Before(r.reset) {
-		return waitUntil(r.reset, "the credential's quota of %d requests an hour is nearly used up, and the rest is kept for starting runners", r.limit)
+// checkPolling returns an error while the quota is too low for polling to keep up.
+func (q *quota) checkPolling() error {
+	const low = "the credential's quota of %d requests an hour is nearly used up, and the rest is kept for starting runners"
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.remaining*100 < q.limit*reservePercent && time.Now().Before(q.reset):
+		return waitUntil(q.reset, low, q.limit)
+	case time.Until(q.paidUntil) > maxQuietRest:
+		return waitUntil(q.paidUntil, low, q.limit)
+	default:
+		return nil
 	}
-	return nil
 }

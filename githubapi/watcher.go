@@ -131,7 +131,11 @@ func (w *watcher) run(ctx context.Context, q *quota) {
 		err := w.round(ctx, plan)
 
 		// The rest holds even when a pool joins, so that many pools starting together share a round.
-		rest := max(w.opts.PollInterval*time.Duration(max(w.requests, 5))/requestsPerInterval, q.pollDelay())
+		rest := w.opts.PollInterval * time.Duration(max(w.requests, 5)) / requestsPerInterval
+		if q.checkPolling() == nil {
+			// Otherwise the next round makes no request, and tells the pools why.
+			rest = max(rest, q.pollDelay())
+		}
 		wait := plan.interval
 		if failures++; err != nil {
 			wait = backoff(err, failures, w.opts.MaxBackoff)
@@ -189,7 +193,7 @@ func (w *watcher) round(ctx context.Context, plan roundPlan) error {
 	}
 
 	list := RunnerList{At: time.Now()}
-	err := q.checkReserve()
+	err := q.checkPolling()
 	if err == nil {
 		list.Runners, err = w.runners.read(ctx, plan.line, onPage)
 	}

@@ -1,0 +1,160 @@
+package githubapi_test
+
+import (
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/warmpool/warmpool/githubapi"
+	"github.com/warmpool/warmpool/test/githubsim"
+)
+
+func withClassic(t *testing.T, opts githubsim.Options, test func(*world)) {
+	inMode(t, githubapi.Classic, opts, test)
+}
+
+// supply stands in for the controller: it keeps minIdle runners on top of the demand, each taking 3 s to start.
+func (p *pool) supply(minIdle, maxRunners int) {
+	p.SetCapacity(maxRunners)
+	var live atomic.Int64
+	go func() {
+		for ; p.w.Context().Err() == nil; time.Sleep(time.Second) {
+			for int(live.Load()) < min(p.demand()+minIdle, maxRunners) {
+				reg, err := p.tryRegister()
+				if err != nil {
+					break
+				}
+				live.Add(1)
+				time.AfterFunc(3*time.Second, func() {
+					defer live.Add(-1)
+					p.w.run(reg.JITConfig)
+				})
+			}
+		}
+	}()
+}
+
+// burst queues jobs of a minute, and returns how long the last waited.
+func (w *world) burst(n int, label string) (longest time.Duration) {
+	w.Helper()
+	for range n {
+		w.org.Queue(githubsim.JobSpec{Labels: []string{label}, Duration: time.Minute})
+	}
+	w.within(20*time.Minute, "all jobs succeed", func() bool {
+		return !slices.ContainsFunc(w.sim.Jobs(), func(j githubsim.Job) bool { return !j.Succeeded() })
+	})
+	for _, job := range w.sim.Jobs() {
+		longest = max(longest, job.StartedAt.Sub(job.QueuedAt))
+	}
+	return longest
+}
+
+func TestClassicRunnersCarryThePoolsLabels(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		w.open("linux", labelled("self-hosted", "LINUX", "big")).register()
+		assert.Equal(w, []string{"linux", "self-hosted", "big"}, w.org.Runners()[0].Labels)
+		assert.Equal(w, map[githubsim.Call]int{githubsim.Mint: 1}, w.sim.Calls())
+	})
+}
+
+func TestOnlyTheListedRepositoriesAreRead(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		for _, repository := range []string{"ledger", "web", "web", "other"} {
+			w.org.Queue(githubsim.JobSpec{Labels: []string{"linux"}, Repository: repository})
+		}
+		assert.Equal(w, 1, w.connect("big", labelled("linux"), reading("other")).demand())
+		assert.Equal(w, 3, w.connect("linux", reading("Ledger", "acme/web.git", "web/")).demand())
+	})
+}
+
+func TestJobsThatWaitInARunningRunCount(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		p := w.connect("linux")
+		p.start()
+		run := w.sim.Job(w.queue(1, "linux")[0]).RunID
+		p.awaitDemand(1, soon)
+
+		for range 150 {
+			w.org.Queue(githubsim.JobSpec{Labels: []string{"linux"}, RunID: run})
+		}
+		p.awaitDemand(151, 21*time.Second)
+	})
+}
+
+func TestAnUnreadableQueueIsNamedAndHurtsNoOtherPool(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		blind := w.open("blind", as(token(w, w.org.NewToken(githubsim.ReadRunners|githubsim.WriteRunners)))).listen()
+		w.requireError(blind.status().Err, githubapi.NeedsPerson, githubapi.ReasonMissingPermission, "acme/app", "Actions: read")
+
+		typo := w.open("typo", reading("legder")).listen()
+		w.requireError(typo.status().Err, githubapi.NeedsPerson, githubapi.ReasonNotFound, "acme/legder", "github.repositories")
+		p := w.connect("linux")
+		w.queue(1, "linux")
+		p.awaitDemand(1, soon)
+
+		w.org.AddRepository("legder")
+		typo.awaitConnected(time.Minute + soon)
+	})
+}
+
+func TestWaitingJobsStandWhileTheirQueueCannotBeRead(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		w.queue(3, "linux")
+		p := w.connect("linux")
+		w.fail(http.StatusBadGateway, githubsim.ListRuns, githubsim.ListJobs)
+		w.requireError(p.awaitError(soon), githubapi.Retry, githubapi.ReasonServerError)
+		assert.Equal(w, 3, p.demand())
+	})
+}
+
+func TestABurstIsServedFromTheQueue(t *testing.T) {
+	withClassic(t, limited, func(w *world) {
+		p := w.connect("linux")
+		p.supply(0, 200)
+		wait := w.burst(100, "linux")
+		w.Logf("the last job waited %s", wait)
+		assert.Less(w, wait, 30*time.Second)
+		p.awaitDemand(0, 2*time.Minute)
+	})
+}
+
+func TestWithoutAQueueThePoolGrowsFasterWhileItRunsDry(t *testing.T) {
+	withClassic(t, limited, func(w *world) {
+		p := w.connect("linux", reading())
+		p.supply(1, 200)
+		wait := w.burst(100, "linux")
+		w.Logf("the last job waited %s; %d runners were made", wait, w.org.Registrations())
+		assert.Less(w, wait, 80*time.Second, "one runner a round would take over 8 minutes")
+		p.awaitDemand(0, soon)
+		assert.Zero(w, w.calls(githubsim.ListRuns))
+	})
+}
+
+func TestJobsTooShortToBeSeenMakeThePoolGrow(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		p := w.connect("linux", reading())
+		for range 3 {
+			w.org.Queue(githubsim.JobSpec{Labels: []string{"linux"}})
+			p.start()
+		}
+		require.Empty(w, w.org.Runners())
+		p.awaitDemand(3, soon)
+		p.awaitDemand(0, soon)
+	})
+}
+
+func TestRetiringRunnersIsNotDemand(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		p := w.connect("linux", reading())
+		reg := p.start()
+		w.pass(soon)
+		require.NoError(w, p.Remove(w.Context(), reg.ID))
+		w.pass(soon)
+		assert.Zero(w, slices.Max(p.got().demands))
+	})
+}
