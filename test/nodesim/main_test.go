@@ -53,11 +53,15 @@ type fixture struct {
 
 func newFixture(t *testing.T, options nodesim.Options, spec nodesim.NodeSpec) *fixture {
 	t.Parallel()
-	name := "t" + strings.ToLower(rand.Text()[:8])
+	name := uniqueName()
 	set := sim.NewNodeSet(name, options)
 	nodes, err := set.Add(t.Context(), 1, spec)
 	require.NoError(t, err)
 	return &fixture{T: t, name: name, set: set, node: nodes[0], pods: cluster.Client.CoreV1().Pods("default")}
+}
+
+func uniqueName() string {
+	return "t" + strings.ToLower(rand.Text()[:8])
 }
 
 func plainFixture(t *testing.T) *fixture {
