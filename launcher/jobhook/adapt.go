@@ -2,6 +2,7 @@ package jobhook
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -62,6 +63,7 @@ func (a adapter) adapt(request, spec object) error {
 
 	if request["command"] == commandContainerStep {
 		a.dropProxyLogin(args)
+		dropSidecars(spec)
 		if state, _ := request["state"].(object); node != "" && state["jobPod"] != nil {
 			borrowRoom(jobResources(spec))
 		}
@@ -118,6 +120,17 @@ func pinToNode(spec object, node string) {
 	spec["affinity"] = object{"nodeAffinity": object{
 		"requiredDuringSchedulingIgnoredDuringExecution": object{"nodeSelectorTerms": []any{term}},
 	}}
+}
+
+// dropSidecars keeps the job pod's extra containers out of a step's pod, which
+// would never complete while they run.
+func dropSidecars(spec object) {
+	if containers, ok := spec["containers"].([]any); ok {
+		spec["containers"] = slices.DeleteFunc(containers, func(item any) bool {
+			container, _ := item.(object)
+			return container["name"] != JobContainer
+		})
+	}
 }
 
 // borrowRoom lets a container step run in the room of its job pod, which idles

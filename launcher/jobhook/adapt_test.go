@@ -49,6 +49,10 @@ func TestRequestAndTemplateAreFittedToEachOther(t *testing.T) {
 		"a step that may run anywhere asks for its own room": {
 			request: `{"command": "run_container_step", "args": {}, "state": {"jobPod": "x"}}`, spec: sized,
 		},
+		"a step runs without the job pod's sidecars": {
+			request: `{"command": "run_container_step", "args": {}}`,
+			spec:    `{"containers": [{"name": "logs"}, {"name": "$job"}]}`, wantSpec: `{"containers": [{"name": "$job"}]}`,
+		},
 		"a job's registry login is not displaced": {
 			request: `{"command": "prepare_job", "args": {"container": {"registry": {"username": "u"}}}}`,
 			spec:    `{"imagePullSecrets": [{"name": "pool"}]}`, wantSpec: `{}`,
