@@ -10,7 +10,7 @@ help: ## List the targets
 build: ## Build bin/warmpool and bin/warmpool-launcher
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
-test: ## Run the unit and end-to-end tests, with the race detector
+test: test-binaries ## Run the unit and end-to-end tests, with the race detector
 	go test -race -shuffle=on -timeout 30m ./...
 
 lint: ## Run go vet and golangci-lint on all code, tests too

@@ -27,7 +27,8 @@ const (
 const (
 	// AnnotationAllowedNamespaces lists the namespaces whose pools may use the Secret.
 	AnnotationAllowedNamespaces = "warmpool.dev/allowed-namespaces"
-	// AnnotationAllowedURLs lists the values of github.url that the credential may be sent to.
+	// AnnotationAllowedURLs lists the values of github.url that the credential may be sent to,
+	// and the proxies that it may pass through.
 	AnnotationAllowedURLs = "warmpool.dev/allowed-urls"
 )
 

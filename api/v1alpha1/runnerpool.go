@@ -41,6 +41,7 @@ type RunnerPoolList struct {
 // RunnerPoolSpec is the wanted state of a pool. Only github.url and github.secretName are required.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.docker) && has(self.jobPods))",message="spec.docker and spec.jobPods cannot be used together: keep one, or make a pool for each"
+// +kubebuilder:validation:XValidation:rule="self.github.mode != 'Classic' || self.minIdle > 0 || self.maxRunners == 0 || (has(self.github.repositories) && size(self.github.repositories) > 0) || (self.github.url.matches('^[^/]+//[^/]+/[^/]+/[^/]+') && !self.github.url.matches('^(?i)[^/]+//[^/]+/enterprises/'))",message="a Classic pool with no queue to read could never wake from zero: set spec.github.repositories, or spec.minIdle to 1 or more"
 type RunnerPoolSpec struct {
 	// github says where the runners register, and with which credential.
 	// +required

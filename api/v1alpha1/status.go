@@ -29,7 +29,7 @@ type RunnerPoolStatus struct {
 	// starting is the number of runners that are registered but not running yet.
 	// +optional
 	Starting int32 `json:"starting"`
-	// waiting is the number of jobs that have no runner yet.
+	// waiting is the number of jobs that are assigned to the pool and not running yet.
 	// +optional
 	Waiting int32 `json:"waiting"`
 

@@ -500,6 +500,11 @@ spec:
             - message: 'spec.docker and spec.jobPods cannot be used together: keep
                 one, or make a pool for each'
               rule: '!(has(self.docker) && has(self.jobPods))'
+            - message: 'a Classic pool with no queue to read could never wake from
+                zero: set spec.github.repositories, or spec.minIdle to 1 or more'
+              rule: self.github.mode != 'Classic' || self.minIdle > 0 || self.maxRunners
+                == 0 || (has(self.github.repositories) && size(self.github.repositories)
+                > 0) || (self.github.url.matches('^[^/]+//[^/]+/[^/]+/[^/]+') && !self.github.url.matches('^(?i)[^/]+//[^/]+/enterprises/'))
           status:
             description: status is what the controller last saw.
             properties:
@@ -616,7 +621,8 @@ spec:
                 format: int32
                 type: integer
               waiting:
-                description: waiting is the number of jobs that have no runner yet.
+                description: waiting is the number of jobs that are assigned to the
+                  pool and not running yet.
                 format: int32
                 type: integer
               warmRule:

@@ -16,8 +16,9 @@ import (
 
 const (
 	idLength = 8
-	// A longer StatefulSet name is accepted but yields no pods: its revision label overflows.
-	maxSetName = 52
+	// A StatefulSet's name may have 52 characters, but the container hook cuts a pod's name to 54 for
+	// the name of its job pod, and the ordinal must survive that.
+	maxSetName = 48
 	// GitHub's limit on a runner's name, and the length of the pod UID that ends it.
 	maxRunnerName = 64
 	uidLength     = 36

@@ -1,0 +1,160 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/evictions"
+	"github.com/warmpool/warmpool/githubapi"
+	"github.com/warmpool/warmpool/internal/crdcheck"
+	"github.com/warmpool/warmpool/nodeaware"
+	"github.com/warmpool/warmpool/pool"
+)
+
+// crdPatience covers a CRD that is applied together with the controller.
+const crdPatience = 20 * time.Second
+
+func (o options) run(ctx context.Context, log logr.Logger) error {
+	config, leaseNamespace, err := o.cluster()
+	if err != nil {
+		return err
+	}
+	clientset, err := kubernetes.NewForConfig(withProtobuf(config))
+	if err != nil {
+		return err
+	}
+	log.Info("Starting warmpool", "version", o.version, "namespaces", o.namespaces)
+	if err := awaitCRD(ctx, clientset); err != nil {
+		return err
+	}
+	mgr, err := o.newManager(config, leaseNamespace, log)
+	if err != nil {
+		return err
+	}
+	if err := o.wire(ctx, mgr, clientset, log); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func (o options) cluster() (config *rest.Config, leaseNamespace string, err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	if config, err = loader.ClientConfig(); err != nil {
+		return nil, "", fmt.Errorf("no cluster to run against; set --kubeconfig: %w", err)
+	}
+	// The API server's priority and fairness does the limiting; a burst must not queue in the client.
+	config.QPS, config.UserAgent = -1, "warmpool/"+o.version
+	leaseNamespace, _, err = loader.Namespace()
+	if inCluster := os.Getenv("KUBERNETES_SERVICE_HOST") != ""; !inCluster && len(o.namespaces) > 0 {
+		leaseNamespace = o.namespaces[0]
+	}
+	return config, cmp.Or(o.leaseNamespace, leaseNamespace), err
+}
+
+func withProtobuf(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	return config
+}
+
+// awaitCRD fails only for a CRD that is not there at all. An outdated one is the reconciler's to handle.
+func awaitCRD(ctx context.Context, clientset kubernetes.Interface) error {
+	checker := crdcheck.New(clientset.Discovery().RESTClient())
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, crdPatience, true, func(context.Context) (bool, error) {
+		return !errors.Is(checker.Check(ctx), crdcheck.ErrNotInstalled), nil
+	})
+	if err != nil {
+		return crdcheck.ErrNotInstalled
+	}
+	return nil
+}
+
+func (o options) newManager(config *rest.Config, leaseNamespace string, log logr.Logger) (manager.Manager, error) {
+	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
+		return nil, err
+	}
+	cacheOptions, err := pool.CacheOptions(o.namespaces)
+	if err != nil {
+		return nil, err
+	}
+	mgr, err := manager.New(config, manager.Options{
+		Logger:                        log,
+		Cache:                         cacheOptions,
+		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
+		HealthProbeBindAddress:        o.healthAddress,
+		PprofBindAddress:              o.pprofAddress,
+		LeaderElection:                o.leaderElect,
+		LeaderElectionID:              "warmpool",
+		LeaderElectionNamespace:       leaseNamespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", cacheIsSynced(mgr)))
+}
+
+// wire joins the packages, which know each other only through small interfaces. All of them run on the leader alone.
+func (o options) wire(ctx context.Context, mgr manager.Manager, clientset kubernetes.Interface, log logr.Logger) error {
+	usage, err := metricsclient.NewForConfig(mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	github := githubapi.NewHub(githubapi.Options{Registerer: metrics.Registry, Log: log.WithName("github"), Version: o.version, Identity: host})
+
+	var pools *pool.Reconciler
+	var losses *evictions.Watcher
+	nodes := nodeaware.New(nodeaware.Options{
+		Client: clientset, Metrics: usage, Namespaces: o.namespaces, Registerer: metrics.Registry, Log: log.WithName("nodes"),
+		OnChange: func(key types.NamespacedName) { pools.Wake(key) },
+	})
+	pools, err = pool.Setup(ctx, mgr, pool.Options{
+		LauncherImage: o.launcherImage, GitHub: github, Nodes: nodes,
+		Registerer: metrics.Registry, Clock: clock.RealClock{}, Log: log.WithName("pool"),
+		OnGone: func(key types.NamespacedName) { losses.Forget(key) },
+	})
+	if err != nil {
+		return fmt.Errorf("setting up the reconciler: %w", err)
+	}
+	losses = evictions.New(evictions.Options{
+		Client: clientset, Namespaces: o.namespaces, Pools: pools, Nodes: nodes, Registerer: metrics.Registry, Log: log.WithName("evictions"),
+	})
+	return errors.Join(mgr.Add(nodes), mgr.Add(watchLosses(mgr, losses)), o.addWebhook(mgr, github))
+}
+
+func watchLosses(mgr manager.Manager, losses *evictions.Watcher) manager.RunnableFunc {
+	return func(ctx context.Context) error {
+		pods, err := mgr.GetCache().GetInformer(ctx, &corev1.Pod{})
+		if err == nil {
+			_, err = pods.AddEventHandler(losses)
+		}
+		if err != nil {
+			return fmt.Errorf("watching for lost runners: %w", err)
+		}
+		return losses.Start(ctx)
+	}
+}

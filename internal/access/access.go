@@ -1,0 +1,117 @@
+// Package access reads what a pool needs to reach GitHub, and says who else could read it.
+// The controller and `warmpool check` share it, so that they cannot disagree.
+package access
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/githubapi"
+	"github.com/warmpool/warmpool/internal/runnerpod"
+)
+
+// The values of Error.Reason.
+const (
+	ReasonSecretNotFound   = "SecretNotFound"
+	ReasonSecretUnreadable = "SecretUnreadable"
+	ReasonSecretNotAllowed = "SecretNotAllowed"
+	ReasonInvalidSecret    = "InvalidSecret"
+	ReasonInvalidNetwork   = "InvalidNetwork"
+)
+
+// Error is a fault that a person has to mend. Any other error of this package may pass by itself.
+type Error struct{ Reason, Message string }
+
+func (e *Error) Error() string { return e.Message }
+
+func fault(reason, format string, args ...any) *Error {
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Read returns the GitHub settings of a pool that has its defaults. It gets each object by name.
+func Read(ctx context.Context, reader client.Reader, pool *v1alpha1.RunnerPool) (githubapi.Config, error) {
+	github := pool.Spec.GitHub
+	config := githubapi.Config{
+		Namespace: pool.Namespace, Pool: pool.Name, URL: github.URL, Mode: githubapi.Mode(github.Mode),
+		Name: github.Name, RunnerGroup: github.RunnerGroup, Labels: github.Labels, Repositories: github.Repositories,
+		RunnerPrefix: runnerpod.RunnerPrefix(pool),
+	}
+	var err error
+	if config.Credential, err = readCredential(ctx, reader, pool); err != nil {
+		return config, err
+	}
+	config.Network, err = readNetwork(ctx, reader, pool)
+	return config, err
+}
+
+func readCredential(ctx context.Context, reader client.Reader, pool *v1alpha1.RunnerPool) (githubapi.Credential, error) {
+	key := client.ObjectKey{Namespace: pool.Spec.GitHub.SecretNamespace, Name: pool.Spec.GitHub.SecretName}
+	var secret corev1.Secret
+	switch err := reader.Get(ctx, key, &secret); {
+	case apierrors.IsNotFound(err):
+		return githubapi.Credential{}, fault(ReasonSecretNotFound,
+			"spec.github.secretName: Secret %s does not exist: create it with `kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN`",
+			key, key.Namespace, key.Name)
+	case apierrors.IsForbidden(err):
+		return githubapi.Credential{}, fault(ReasonSecretUnreadable,
+			"spec.github.secretName: Secret %s may not be read: grant `get` on it with a Role in namespace %s", key, key.Namespace)
+	case err != nil:
+		return githubapi.Credential{}, fmt.Errorf("reading Secret %s: %w", key, err)
+	}
+	if err := checkConsent(&secret, pool); err != nil {
+		return githubapi.Credential{}, err
+	}
+	credential, err := githubapi.ParseCredential(secret.Data)
+	if err != nil {
+		return credential, fault(ReasonInvalidSecret, "spec.github.secretName: Secret %s: %v", key, err)
+	}
+	return credential, nil
+}
+
+// checkConsent lets a pool use a Secret of another namespace only where the Secret says so.
+// A Secret that lists its URLs is held to them in its own namespace too.
+func checkConsent(secret *corev1.Secret, pool *v1alpha1.RunnerPool) error {
+	refuse := func(annotation, value string) error {
+		return fault(ReasonSecretNotAllowed, "spec.github.secretName: Secret %s/%s does not allow %s: its owner must add that to its annotation %s",
+			secret.Namespace, secret.Name, value, annotation)
+	}
+	foreign := secret.Namespace != pool.Namespace
+	if foreign && !slices.Contains(listIn(secret, v1alpha1.AnnotationAllowedNamespaces), pool.Namespace) {
+		return refuse(v1alpha1.AnnotationAllowedNamespaces, pool.Namespace)
+	}
+	allowed := listIn(secret, v1alpha1.AnnotationAllowedURLs)
+	if !foreign && len(allowed) == 0 {
+		return nil
+	}
+	destinations := []string{pool.Spec.GitHub.URL}
+	if network := pool.Spec.Network; network != nil {
+		// With a CA of its choosing, a pool's proxy could read the credential, so it needs consent too.
+		destinations = append(destinations, network.HTTPProxy, network.HTTPSProxy)
+	}
+	for _, destination := range destinations {
+		if destination != "" && !slices.ContainsFunc(allowed, func(url string) bool { return canonical(url) == canonical(destination) }) {
+			return refuse(v1alpha1.AnnotationAllowedURLs, destination)
+		}
+	}
+	return nil
+}
+
+func listIn(secret *corev1.Secret, annotation string) []string {
+	return strings.FieldsFunc(secret.Annotations[annotation], func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// canonical gives all spellings of a URL one form.
+func canonical(url string) string {
+	if scope, err := githubapi.ParseURL(url); err == nil {
+		url = scope.String()
+	}
+	return strings.ToLower(strings.TrimRight(url, "/"))
+}

@@ -1,0 +1,55 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/githubapi"
+)
+
+func readNetwork(ctx context.Context, reader client.Reader, pool *v1alpha1.RunnerPool) (githubapi.Network, error) {
+	spec := pool.Spec.Network
+	if spec == nil {
+		return githubapi.Network{}, nil
+	}
+	network := githubapi.Network{HTTPProxy: spec.HTTPProxy, HTTPSProxy: spec.HTTPSProxy, NoProxy: spec.NoProxy}
+	get := func(field, kind, name string, into client.Object) error {
+		err := reader.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: name}, into)
+		switch {
+		case apierrors.IsNotFound(err):
+			return fault(ReasonInvalidNetwork, "%s: %s %s/%s does not exist: create it", field, kind, pool.Namespace, name)
+		case err != nil:
+			return fmt.Errorf("reading %s %s/%s: %w", kind, pool.Namespace, name, err)
+		}
+		return nil
+	}
+
+	if spec.CA != nil {
+		var roots corev1.ConfigMap
+		if err := get("spec.network.ca.configMapName", "ConfigMap", spec.CA.ConfigMapName, &roots); err != nil {
+			return network, err
+		}
+		if network.CA = append([]byte(roots.Data[spec.CA.Key]), roots.BinaryData[spec.CA.Key]...); len(network.CA) == 0 {
+			return network, fault(ReasonInvalidNetwork,
+				"spec.network.ca.key: ConfigMap %s has no key %q: name the key that holds the PEM certificates", roots.Name, spec.CA.Key)
+		}
+	}
+	if spec.ProxySecretName != "" {
+		var login corev1.Secret
+		if err := get("spec.network.proxySecretName", "Secret", spec.ProxySecretName, &login); err != nil {
+			return network, err
+		}
+		network.ProxyUser = strings.TrimSpace(string(login.Data["username"]))
+		network.ProxyPassword = strings.TrimRight(string(login.Data["password"]), "\r\n")
+		if network.ProxyUser == "" {
+			return network, fault(ReasonInvalidNetwork, "spec.network.proxySecretName: Secret %s needs the keys username and password", login.Name)
+		}
+	}
+	return network, nil
+}

@@ -1,0 +1,134 @@
+// Package crdcheck tells whether the installed CRD has every field that this build knows.
+//
+// An API server silently drops the fields that its CRD lacks, so a pool with a maximum of 4 would read as
+// one with the default. The check reads the OpenAPI document, which needs no rights beyond a login.
+package crdcheck
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+)
+
+const (
+	// Mend is the command that installs or updates the CRD, from a checkout of the controller's version.
+	Mend = "kubectl apply -k deploy/crd"
+
+	schemaName = "dev.warmpool.v1alpha1.RunnerPool"
+	timeout    = 10 * time.Second
+)
+
+// ErrNotInstalled means that the API server does not know RunnerPool.
+var ErrNotInstalled = errors.New("the RunnerPool CRD is not installed: run `" + Mend + "`")
+
+// OutdatedError lists the fields that the installed CRD lacks.
+type OutdatedError struct{ Missing []string }
+
+func (e *OutdatedError) Error() string {
+	return fmt.Sprintf("the installed RunnerPool CRD lacks %s: run `%s` from this version's checkout, then apply your pools again",
+		strings.Join(e.Missing, ", "), Mend)
+}
+
+// Checker checks one API server. It is safe for concurrent use.
+type Checker struct {
+	client rest.Interface
+
+	mu       sync.Mutex
+	document string // the address, which holds a hash, of the document that verdict is about
+	verdict  error
+}
+
+// New returns a Checker that reads through a discovery client's REST client.
+func New(client rest.Interface) *Checker { return &Checker{client: client} }
+
+// Check returns nil, ErrNotInstalled, an *OutdatedError, or the reason why it could not tell.
+func (c *Checker) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	var index struct {
+		Paths map[string]struct {
+			URL string `json:"serverRelativeURL"`
+		} `json:"paths"`
+	}
+	path := "apis/" + v1alpha1.GroupVersion.String()
+	if err := c.read(ctx, "/openapi/v3", &index); err != nil {
+		return err
+	}
+	address := index.Paths[path].URL
+	if address == "" {
+		return ErrNotInstalled
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if address == c.document {
+		return c.verdict
+	}
+	var document struct {
+		Components struct {
+			Schemas map[string]schema `json:"schemas"`
+		} `json:"components"`
+	}
+	if err := c.read(ctx, "/openapi/v3/"+path, &document); apierrors.IsNotFound(err) {
+		return ErrNotInstalled
+	} else if err != nil {
+		return err
+	}
+	c.document, c.verdict = address, nil
+	if missing := document.Components.Schemas[schemaName].lacks(reflect.TypeFor[v1alpha1.RunnerPool](), ""); len(missing) > 0 {
+		c.verdict = &OutdatedError{Missing: missing}
+	}
+	return c.verdict
+}
+
+func (c *Checker) read(ctx context.Context, path string, into any) error {
+	body, err := c.client.Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, into)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", path, err)
+	}
+	return nil
+}
+
+type schema struct {
+	Properties map[string]schema `json:"properties"`
+	Items      *schema           `json:"items"`
+}
+
+// lacks returns the paths of the fields of an API type, and of the API types within it, that s does not have.
+func (s schema) lacks(kind reflect.Type, prefix string) (missing []string) {
+	for kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Slice {
+		if kind.Kind() == reflect.Slice && s.Items != nil {
+			s = *s.Items
+		}
+		kind = kind.Elem()
+	}
+	if kind.Kind() != reflect.Struct || kind.PkgPath() != reflect.TypeFor[v1alpha1.RunnerPool]().PkgPath() {
+		return nil
+	}
+	for field := range kind.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if field.Anonymous || name == "-" {
+			continue
+		}
+		if property, ok := s.Properties[name]; ok {
+			missing = append(missing, property.lacks(field.Type, prefix+name+".")...)
+		} else {
+			missing = append(missing, prefix+name)
+		}
+	}
+	return missing
+}

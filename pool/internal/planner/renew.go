@@ -1,0 +1,69 @@
+package planner
+
+// A worn runner still waits for a job but should be replaced: a few at a time, new before old where there is room.
+
+// whyWorn says why an idle runner should be replaced, or returns "".
+func (d *decision) whyWorn(r *Runner) Reason {
+	switch {
+	case !r.isRunning() || d.Spec.CannotAdmit || !d.DemandKnown:
+		return ""
+	case d.isOutdated(r):
+		return outdated
+	case r.deaf:
+		return idleWhileJobWait
+	case d.isDue(r.runningAt.Add(d.Spec.MaxIdleAge)):
+		return tooOld
+	case r.OnAvoidedNode && (d.Room.Fits > 0 || !r.beyondRoom):
+		// One that went there for want of a better node would only be followed by another.
+		return avoidedNode
+	}
+	return ""
+}
+
+func (d *decision) isWorn(r *Runner) bool { return d.whyWorn(r) != "" }
+
+// renewalBatch is how many runners are replaced at a time.
+func (d *decision) renewalBatch() int { return max(2, d.plan.Load.WantedFree()/4) }
+
+// surge is how many runners to admit on top of the wanted number, for worn ones to hand over to.
+func (d *decision) surge() int {
+	wanted, worn := d.plan.Load.WantedFree(), d.countFree(d.isWorn)
+	filled := max(len(d.free), wanted)
+	return max(min(wanted-(filled-worn), wanted+d.renewalBatch()-filled), 0)
+}
+
+// surgeRoom is how many runners more than the present ones could start.
+func (d *decision) surgeRoom() int {
+	fits := d.Room.Fits
+	if !d.Room.Known && d.countFree((*Runner).isUnschedulable) == 0 {
+		fits = d.renewalBatch()
+	}
+	return min(fits, d.Spec.MaxRunners-d.places)
+}
+
+func (d *decision) retireWorn() {
+	worn := d.countFree(d.isWorn)
+	if worn == 0 {
+		return
+	}
+	connected := d.countFree(func(r *Runner) bool {
+		return r.isRunning() && !d.isWorn(r) && d.isDue(r.runningAt.Add(connectTime))
+	})
+	if replaced := worn + connected - d.plan.Load.WantedFree(); replaced > 0 {
+		d.retireSome(replaced, d.isWorn, "")
+		return
+	}
+	if d.mustMakeRoom(len(d.free) - worn - connected) {
+		d.retireSome(d.renewalBatch(), d.isWorn, "")
+	}
+}
+
+// mustMakeRoom reports whether old runners have to go first: no new one can start, and the last batch is up.
+// A pool whose new runners fail keeps its old ones.
+func (d *decision) mustMakeRoom(coming int) bool {
+	unplaced := d.countFree((*Runner).isUnschedulable)
+	blocked := d.surgeRoom() <= 0 || d.Stalled
+	healthy := d.Starts.Failures == 0 && d.Hold.Err == nil && !d.Room.Loading
+	atFullSize := len(d.free) >= d.plan.Load.WantedFree() || d.Room.Known && d.Room.Fits == 0 || d.Stalled
+	return blocked && healthy && atFullSize && coming == unplaced && d.leaving == 0
+}
