@@ -124,6 +124,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		require.NoError(t, s.admin.CoreV1().Pods(s.namespace).EvictV1(t.Context(), &policyv1.Eviction{
 			ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: pod.Name},
 		}))
+		require.NoError(t, s.admin.CoreV1().Pods(s.namespace).Delete(t.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
 		assert.Equal(t, Drained, s.awaitLosses(1)[0].Cause)
 	})
 

@@ -27,17 +27,18 @@ type record struct {
 func (v Verdict) vague() bool { return v.Cause == "" || v.Cause == Unknown || v.Cause == Deleted }
 
 func (r *record) gone() bool { return !r.goneAt.IsZero() }
+func (r *record) over() bool { return r.gone() || finished(r.pod) || runnerExit(r.pod) != nil }
 func (r *record) busy() bool { return runnerpod.StateOf(r.pod) == runnerpod.Busy }
 
 // judge brings the verdict up to date. The first clear one stands: an evicted pod is then also deleted.
 func (r *record) judge(now time.Time, dismissed bool) {
 	spent := !r.endedAt.IsZero()
-	if !spent && (r.gone() || finished(r.pod) || runnerExit(r.pod) != nil) {
+	if !spent && r.over() {
 		r.endedAt = now
 	}
 	verdict, lost := Classify(r.pod, r.evicted)
 	if !lost && r.gone() {
-		verdict, lost = deleted, true
+		verdict = deleted
 	}
 	switch first := r.verdict.Cause == ""; {
 	case first && spent && (r.evicted == "" || now.Sub(r.endedAt) >= lateWord):
@@ -52,15 +53,15 @@ func (r *record) judge(now time.Time, dismissed bool) {
 
 // outcome says whether the loss can be reported yet, and whether it took a job with it.
 func (r *record) outcome(now time.Time, dismissed bool) (ready, jobLost bool) {
-	ended := !r.endedAt.IsZero()
-	waited := ended && now.Sub(r.endedAt) >= lateWord
-	switch {
-	case r.verdict.vague() && ended && !waited:
+	if r.endedAt.IsZero() {
+		return false, false // a job may finish within the grace period, and an idle label may be out of date
+	}
+	waited := now.Sub(r.endedAt) >= lateWord
+	if r.verdict.vague() && !waited {
 		return false, false
-	case !r.busy():
+	}
+	if !r.busy() {
 		return true, false
-	case !ended:
-		return false, false // the launcher lets a job finish within the grace period
 	}
 	exit := runnerExit(r.pod)
 	switch {

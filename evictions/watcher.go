@@ -1,8 +1,8 @@
 // Package evictions sees runner pods that are lost, says why, and has them deregistered and replaced.
 //
 // A StatefulSet erases an evicted pod within milliseconds, so the cause is taken from watch events and
-// never from a cache. Each lost runner is reported once: to its pool, as an Event and as a metric, and
-// as a strike if its node was at fault. A busy runner is reported when the fate of its job is known.
+// never from a cache. Each lost runner is reported once, when it has ended and the fate of its job is
+// known: to its pool, as an Event and as a metric. A node that is at fault is struck at the first sign.
 package evictions
 
 import (

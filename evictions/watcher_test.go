@@ -76,6 +76,7 @@ func TestEachLossIsReportedOnce(t *testing.T) {
 		"a busy runner is evicted": {
 			[]step{takesAJob, kubeletSays(lowOnDisk), becomes(killed, failed("Evicted", lowOnDisk), byKubelet), goes}, NodePressure, true,
 		},
+		"the busy label comes late":           {[]step{kubeletSays(lowOnDisk), takesAJob, becomes(killed, failed("Evicted", lowOnDisk)), goes}, NodePressure, true},
 		"the Event comes before the pod ends": {[]step{kubeletSays(overItsSize), becomes(exitedCleanly, succeeded), goes}, StorageLimit, false},
 		"the Event comes after the pod is gone": {
 			[]step{becomes(exitedCleanly, succeeded), becomes(terminating), goes, passes(time.Second), kubeletSays(overItsSize)}, StorageLimit, false,
@@ -141,9 +142,7 @@ func TestWhatIsNoLoss(t *testing.T) {
 	})
 }
 
-func TestAnIdleLossIsReportedAndANodeIsStruckAtFirstSight(t *testing.T) {
-	assert.Len(t, newStory(runner()).tell(becomes(drained, terminating)).losses, 1)
-
+func TestANodeIsStruckAtTheFirstSign(t *testing.T) {
 	s := newStory(runner(busy)).tell(kubeletSays(lowOnDisk))
 	assert.Len(t, s.strikes, 1)
 	assert.Empty(t, s.losses, "the job may yet finish")

@@ -3,6 +3,7 @@ package nodeaware
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,16 +17,15 @@ const podsPerNode = 30
 // loadedLedger has 50 pools that each match every node, and avoids one node in a hundred.
 func loadedLedger(b *testing.B, nodes int) (*ledger, types.NamespacedName) {
 	l := newLedger(b)
-	object := foreignPod("", "", "cpu=1 memory=2Gi")
+	request := requestOf(list("cpu=1 memory=2Gi"))
 	for i := range nodes {
-		object.Spec.NodeName = fmt.Sprintf("ip-10-0-%d-%d.eu-west-1.compute.internal", i/256, i%256)
-		l.node(object.Spec.NodeName, "cpu=64 memory=256Gi ephemeral-storage=500Gi", labelled(corev1.LabelOSStable, "linux"))
+		name := fmt.Sprintf("ip-10-0-%d-%d.eu-west-1.compute.internal", i/256, i%256)
+		l.node(name, "cpu=64 memory=256Gi ephemeral-storage=500Gi", labelled(corev1.LabelOSStable, "linux"))
 		for range podsPerNode {
-			object.UID = uuid.NewUUID()
-			l.see(object)
+			l.cluster.setPod(&pod{uid: uuid.NewUUID(), node: name, request: slices.Clone(request)})
 		}
 		if i%100 == 0 {
-			l.Strike(object.Spec.NodeName, "NodePressure")
+			l.Strike(name, "NodePressure")
 		}
 	}
 	var pool types.NamespacedName

@@ -9,8 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func (l *ledger) reason(node string) string {
-	reason, _ := l.Avoided(node)
+// reason is why node "a" is avoided.
+func (l *ledger) reason() string {
+	reason, _ := l.Avoided("a")
 	return reason
 }
 
@@ -43,7 +44,7 @@ func TestATroubledNodeIsAvoidedEvenByAPoolThatToleratesIt(t *testing.T) {
 			l := newLedger(t)
 			pool := l.pool("p", shapeOf("cpu=1", toleratingAll))
 			l.node("a", "cpu=1", test.change)
-			assert.Equal(t, test.reason, l.reason("a"))
+			assert.Equal(t, test.reason, l.reason())
 			assert.Equal(t, test.reason == "", l.Room(pool).Fits == 1)
 
 			l.node("a", "cpu=1")
@@ -58,7 +59,7 @@ func TestMemoryNearTheThresholdDoesNotFlap(t *testing.T) {
 	var avoided []bool
 	for _, used := range []string{"89Gi", "91Gi", "89Gi", "90Gi", "81Gi", "79Gi", "81Gi", "89Gi"} {
 		l.use("a", "memory="+used)
-		avoided = append(avoided, l.reason("a") == "LowMemory")
+		avoided = append(avoided, l.reason() == "LowMemory")
 	}
 	assert.Equal(t, []bool{false, true, true, true, true, false, false, false}, avoided)
 }
@@ -68,9 +69,9 @@ func TestAnOldReadingIsNotHeldAgainstANode(t *testing.T) {
 	l.node("a", "memory=100Gi")
 	l.use("a", "memory=99Gi")
 	l.pass(59 * time.Second)
-	assert.Equal(t, "LowMemory", l.reason("a"))
+	assert.Equal(t, "LowMemory", l.reason())
 	l.pass(2 * time.Second)
-	assert.Empty(t, l.reason("a"))
+	assert.Empty(t, l.reason())
 }
 
 func TestStrikesExpireAndLengthenOnRepeats(t *testing.T) {
@@ -80,7 +81,7 @@ func TestStrikesExpireAndLengthenOnRepeats(t *testing.T) {
 		for range strikes {
 			l.Strike("a", "NodePressure")
 		}
-		for ; l.reason("a") == "RecentEvictions"; minutes++ {
+		for ; l.reason() == "RecentEvictions"; minutes++ {
 			l.pass(time.Minute)
 		}
 		return minutes
@@ -99,5 +100,5 @@ func TestANewNodeDoesNotInheritStrikesWithItsName(t *testing.T) {
 	l.Strike("a", "NodeShutdown")
 	l.cluster.replaceNodes(nil)
 	l.node("a", "cpu=1")
-	assert.Empty(t, l.reason("a"))
+	assert.Empty(t, l.reason())
 }
