@@ -94,10 +94,12 @@ func (a *account) send(req *http.Request, authorization string, h *hold) (*http.
 	}
 	if resp.StatusCode >= http.StatusMultipleChoices && resp.StatusCode != http.StatusNotModified {
 		r := newRefusal(resp, body, authorization)
-		r.limited = h.observe(r.status, r.header, r.message)
+		if isRateLimit(r.status, r.header, r.message) {
+			r.limited = h.begin(r.header)
+		}
 		return nil, r
 	}
-	h.observe(resp.StatusCode, resp.Header, "")
+	h.succeeded()
 	if len(body) > maxBodyBytes || (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusCreated) && !isObject(body) {
 		return nil, errGarbled
 	}

@@ -1,7 +1,6 @@
 package githubapi
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -43,7 +42,7 @@ func (c *classicClient) Listen(ctx context.Context, l Listener) {
 		}
 		if ctx.Err() == nil {
 			c.report(l, v)
-			status.set(Status{Err: cmp.Or(groupErr, v.queue.err)})
+			status.set(Status{Err: groupErr, QueueErr: v.queue.err})
 		}
 	})
 }

@@ -86,19 +86,18 @@ func TestJobsThatWaitInARunningRunCount(t *testing.T) {
 	})
 }
 
-func TestAnUnreadableQueueIsNamedAndHurtsNoOtherPool(t *testing.T) {
+func TestAnUnreadableQueueIsNamedAndTheOthersAreStillRead(t *testing.T) {
 	withClassic(t, kind, func(w *world) {
-		blind := w.open("blind", as(token(w, w.org.NewToken(githubsim.ReadRunners|githubsim.WriteRunners)))).listen()
-		w.requireError(blind.status().Err, githubapi.NeedsPerson, githubapi.ReasonMissingPermission, "acme/app", "Actions: read")
+		blind := w.connect("blind", as(token(w, w.org.NewToken(githubsim.ReadRunners|githubsim.WriteRunners))))
+		w.requireError(blind.status().QueueErr, githubapi.NeedsPerson, githubapi.ReasonMissingPermission, "acme/app", "Actions: read")
 
-		typo := w.open("typo", reading("legder")).listen()
-		w.requireError(typo.status().Err, githubapi.NeedsPerson, githubapi.ReasonNotFound, "acme/legder", "github.repositories")
-		p := w.connect("linux")
+		p := w.connect("linux", reading("app", "ledger"))
+		w.requireError(p.status().QueueErr, githubapi.NeedsPerson, githubapi.ReasonNotFound, "acme/ledger", "github.repositories")
 		w.queue(1, "linux")
 		p.awaitDemand(1, soon)
 
-		w.org.AddRepository("legder")
-		typo.awaitConnected(time.Minute + soon)
+		w.org.AddRepository("ledger")
+		w.within(time.Minute+soon, "recovery", func() bool { return p.status().QueueErr == nil })
 	})
 }
 
@@ -107,8 +106,37 @@ func TestWaitingJobsStandWhileTheirQueueCannotBeRead(t *testing.T) {
 		w.queue(3, "linux")
 		p := w.connect("linux")
 		w.fail(http.StatusBadGateway, githubsim.ListRuns, githubsim.ListJobs)
-		w.requireError(p.awaitError(soon), githubapi.Retry, githubapi.ReasonServerError)
+		w.pass(time.Minute)
+		w.requireError(p.status().QueueErr, githubapi.Retry, githubapi.ReasonServerError)
 		assert.Equal(w, 3, p.demand())
+	})
+}
+
+func TestAJobIsReportedAgainOnceItsRunIsKnown(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		p := w.connect("linux")
+		end := w.fail(http.StatusBadGateway, githubsim.ListJobs)
+		p.start()
+		w.queue(1, "linux")
+		w.pass(soon)
+		end()
+		w.pass(time.Minute)
+		started := p.got().started
+		require.Len(w, started, 2)
+		assert.Equal(w, []string{"", "acme/app"}, []string{started[0].Repository, started[1].Repository})
+	})
+}
+
+func TestJobsThatEndedBeforeListeningAreNotNews(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		w.open("linux").start()
+		first := w.org.Queue(githubsim.JobSpec{Labels: []string{"linux"}})
+		w.org.Queue(githubsim.JobSpec{Labels: []string{"linux"}, RunID: w.sim.Job(first).RunID})
+		w.pass(0)
+		p := w.connect("linux")
+		assert.Equal(w, 1, p.demand())
+		assert.Empty(w, p.got().started)
+		assert.Empty(w, p.got().completed)
 	})
 }
 

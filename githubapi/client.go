@@ -38,6 +38,7 @@ type Listener interface {
 	// Demand gives the number of jobs that wait for or run on the pool's runners. It follows the job events that it
 	// accounts for.
 	Demand(assigned int)
+	// JobStarted is called again if more becomes known about the job.
 	JobStarted(Job)
 	JobCompleted(Job)
 	// Runners gives the pool's registrations, after every complete read of the runner list.
@@ -95,4 +96,7 @@ type Status struct {
 	DroppedLabels []string
 	// ListErr is an [*Error] that says why the runner list cannot be read.
 	ListErr error
+	// QueueErr is an [*Error] that says why one of a Classic pool's repositories cannot be read. The pool stays
+	// connected, so that one renamed repository does not stop the jobs of all the others.
+	QueueErr error
 }

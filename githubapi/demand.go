@@ -10,8 +10,8 @@ type tracker struct {
 	mu sync.Mutex
 	// free holds the runners that have not been seen with a job, and when each became known.
 	free map[int64]time.Time
-	// told holds the phase last reported for each runner.
-	told map[int64]phase
+	// told holds what was last reported for each runner.
+	told map[int64]workflowJob
 	// takenLately counts the runners that got a job since the last list.
 	takenLately int
 	guess       int
@@ -23,7 +23,9 @@ type news struct {
 	demand             int
 }
 
-func newTracker() *tracker { return &tracker{free: map[int64]time.Time{}, told: map[int64]phase{}} }
+func newTracker() *tracker {
+	return &tracker{free: map[int64]time.Time{}, told: map[int64]workflowJob{}}
+}
 
 // registered makes a runner known that might take a job and leave between two lists.
 func (t *tracker) registered(id int64, now time.Time) {
@@ -75,24 +77,30 @@ func jobsByRunner(v view) map[int64]workflowJob {
 }
 
 func (t *tracker) report(jobs map[int64]workflowJob) (n news, busy int) {
-	told := make(map[int64]phase, len(jobs))
+	told := make(map[int64]workflowJob, len(jobs))
 	for id, job := range jobs {
-		before := t.told[id]
-		told[id] = max(before, job.phase)
-		if _, wasFree := t.free[id]; wasFree {
+		before, wasBusy := t.told[id]
+		_, wasFree := t.free[id]
+		if wasFree {
 			t.takenLately++
 			delete(t.free, id)
 		}
-		if told[id] == running {
-			busy++
+		// A list can be older than the news that the job ended, and a run holds jobs from before this process.
+		if before.phase == completed || job.phase == completed && !wasBusy && !wasFree {
+			job.phase = completed
+			told[id] = job
+			continue
 		}
-		if before < running {
+		told[id] = job
+		if !wasBusy || before.RunID == 0 && job.RunID != 0 {
 			started := job.Job
 			started.Result = ""
 			n.started = append(n.started, started)
 		}
-		if before < completed && job.phase == completed {
+		if job.phase == completed {
 			n.completed = append(n.completed, job.Job)
+		} else {
+			busy++
 		}
 	}
 	t.told = told

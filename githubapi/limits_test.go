@@ -34,8 +34,8 @@ func TestSecondaryLimitsAreObeyed(t *testing.T) {
 				w.sim.Inject(tc.fault)
 				for i, wait := range tc.waits {
 					_, err := p.tryRegister()
-					e := w.requireError(err, githubapi.WaitUntil, githubapi.ReasonRateLimited)
-					assert.Equal(w, wait, time.Until(e.Until))
+					until := w.requireError(err, githubapi.WaitUntil, githubapi.ReasonRateLimited)
+					assert.Equal(w, wait, time.Until(until))
 
 					w.pass(wait - time.Second)
 					assert.Len(w, p.registerMany(5), 5)
@@ -53,8 +53,8 @@ func TestAUsedUpQuotaIsWaitedOut(t *testing.T) {
 		reset := time.Now().Add(20 * time.Minute)
 		w.sim.SetQuota(w.org.Token(), 0, reset)
 		p := w.open("linux").listen()
-		e := w.requireError(p.status().Err, githubapi.WaitUntil, githubapi.ReasonRateLimited, "5000 requests an hour", "00:20:00 UTC")
-		assert.True(w, reset.Equal(e.Until))
+		until := w.requireError(p.status().Err, githubapi.WaitUntil, githubapi.ReasonRateLimited, "5000 requests an hour", "00:20:00 UTC")
+		assert.True(w, reset.Equal(until))
 
 		calls := w.sim.Calls()
 		w.pass(19 * time.Minute)
@@ -79,7 +79,7 @@ func TestAPoolCannotUseUpAnothersRegistrations(t *testing.T) {
 		greedy, modest := w.open("greedy"), w.open("modest")
 		errs := greedy.registerMany(1200)
 		require.Len(w, errs, 75, "a quarter of the 1,500 is kept for the other pool")
-		e := w.requireError(errs[0], githubapi.WaitUntil, githubapi.ReasonRateLimited, "1,500 registrations")
+		until := w.requireError(errs[0], githubapi.WaitUntil, githubapi.ReasonRateLimited, "1,500 registrations")
 		assert.Len(w, modest.registerMany(376), 1)
 		assert.Equal(w, 1500, w.calls(githubsim.Mint))
 
@@ -87,7 +87,7 @@ func TestAPoolCannotUseUpAnothersRegistrations(t *testing.T) {
 		modest.Close()
 		greedy = w.open("greedy")
 		assert.Len(w, greedy.registerMany(1), 1, "opening the pool anew resets nothing")
-		w.pass(time.Until(e.Until))
+		w.pass(time.Until(until))
 		assert.Empty(w, greedy.registerMany(1))
 	})
 }
@@ -97,7 +97,7 @@ func TestClassicWritesStayWithinTheSecondaryLimit(t *testing.T) {
 		p := w.open("linux")
 		errs := p.registerMany(200)
 		require.Len(w, errs, 20)
-		w.pass(time.Until(w.requireError(errs[0], githubapi.WaitUntil, githubapi.ReasonRateLimited, "180 writes").Until))
+		w.pass(time.Until(w.requireError(errs[0], githubapi.WaitUntil, githubapi.ReasonRateLimited, "180 writes")))
 		assert.Empty(w, p.registerMany(20))
 	})
 }

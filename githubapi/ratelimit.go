@@ -27,16 +27,18 @@ func (h *hold) check() error {
 
 func (h *hold) active() bool { return h.err != nil && time.Now().Before(h.err.Until) }
 
-// observe reads an answer, and returns an error if it is a rate limit. Both kinds of limit answer 403 or 429.
-func (h *hold) observe(status int, header http.Header, message string) *Error {
+func (h *hold) succeeded() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if status < http.StatusBadRequest && !h.active() {
+	if !h.active() {
 		h.strikes = 0
 	}
-	if !isRateLimit(status, header, message) {
-		return nil
-	}
+}
+
+// begin starts a hold, from the headers of an answer that is a rate limit.
+func (h *hold) begin(header http.Header) *Error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if h.active() {
 		return h.err
 	}
@@ -56,6 +58,7 @@ func (h *hold) observe(status int, header http.Header, message string) *Error {
 	return h.err
 }
 
+// isRateLimit knows both kinds of limit, either of which answers 403 or 429.
 func isRateLimit(status int, header http.Header, message string) bool {
 	if status != http.StatusForbidden {
 		return status == http.StatusTooManyRequests

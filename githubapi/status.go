@@ -50,12 +50,17 @@ func (r *statusReporter) set(status Status) {
 
 func (r *statusReporter) tell() {
 	now := r.current
-	if t := r.told; t != nil && text(t.Err) == text(now.Err) && text(t.ListErr) == text(now.ListErr) && slices.Equal(t.DroppedLabels, now.DroppedLabels) {
+	if r.told != nil && r.told.equal(now) {
 		return
 	}
 	r.told = &now
-	r.log.V(1).Info("The connection to GitHub changed", "connected", now.Err == nil, "cause", text(now.Err), "runnerList", text(now.ListErr))
+	r.log.V(1).Info("The connection to GitHub changed", "connected", now.Err == nil, "cause", text(now.Err), "runnerList", text(now.ListErr), "queue", text(now.QueueErr))
 	r.listener.Connection(now)
+}
+
+func (s Status) equal(other Status) bool {
+	return text(s.Err) == text(other.Err) && text(s.ListErr) == text(other.ListErr) && text(s.QueueErr) == text(other.QueueErr) &&
+		slices.Equal(s.DroppedLabels, other.DroppedLabels)
 }
 
 func text(err error) string {

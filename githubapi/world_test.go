@@ -113,8 +113,8 @@ func (w *world) queue(n int, labels ...string) (ids []int64) {
 	return ids
 }
 
-// requireError checks an error's kind, reason and words.
-func (w *world) requireError(err error, kind githubapi.Kind, reason string, words ...string) *githubapi.Error {
+// requireError checks an error's kind, reason and words, and returns its time.
+func (w *world) requireError(err error, kind githubapi.Kind, reason string, words ...string) (until time.Time) {
 	w.Helper()
 	var e *githubapi.Error
 	require.ErrorAs(w, err, &e)
@@ -124,7 +124,7 @@ func (w *world) requireError(err error, kind githubapi.Kind, reason string, word
 	for _, word := range words {
 		require.ErrorContains(w, e, word)
 	}
-	return e
+	return e.Until
 }
 
 func token(t testing.TB, token string) githubapi.Credential {
