@@ -1,0 +1,29 @@
+# Receives GitHub's workflow_job events, which tell Classic pools of a job sooner than polling does.
+# It needs a Secret warmpool-webhook with the key `secret`, and an ingress of yours in front of the Service.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - service.yaml
+patches:
+  - target: {kind: Deployment, name: warmpool}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--webhook-bind-address=:8082"}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --webhook-secret-file=/etc/warmpool/webhook/secret}
+  - target: {kind: Deployment, name: warmpool}
+    patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: warmpool
+      spec:
+        template:
+          spec:
+            containers:
+              - name: controller
+                ports:
+                  - {name: webhook, containerPort: 8082}
+                volumeMounts:
+                  - {name: webhook, mountPath: /etc/warmpool/webhook, readOnly: true}
+            volumes:
+              - name: webhook
+                secret: {secretName: warmpool-webhook}

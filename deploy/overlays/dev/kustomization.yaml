@@ -1,0 +1,28 @@
+# One controller and one small pool, for `runs-on: linux`. Set the images and the URL.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+images:
+  - name: ghcr.io/warmpool/warmpool
+    newName: ghcr.io/warmpool/warmpool
+    newTag: dev
+  - name: ghcr.io/warmpool/warmpool-launcher
+    newName: ghcr.io/warmpool/warmpool-launcher
+    newTag: dev
+
+patches:
+  - target: {kind: RunnerPool}
+    patch: |
+      - op: add
+        path: /spec/github/url
+        value: https://github.com/YOUR-ORG
+  - path: pool.yaml
+
+resources:
+  - ../../base
+  - namespace.yaml
+  - ../../pool
+components:
+  - ../../components/schema
+replicas:
+  - {name: warmpool, count: 1}
