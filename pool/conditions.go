@@ -19,6 +19,7 @@ const (
 	reasonConnecting    = "Connecting"
 	reasonLabelsDropped = "LabelsDropped"
 	reasonNoRunnerList  = "RunnerListUnreadable"
+	reasonNoQueue       = "QueueUnreadable"
 	reasonNotLimited    = "NotLimited"
 	reasonJobsCanRead   = "JobsCanReadSecret"
 
@@ -83,6 +84,8 @@ func (f findings) connected() metav1.Condition {
 		return condition(kind, metav1.ConditionTrue, problem{reasonLabelsDropped, fmt.Sprintf(
 			"GitHub dropped %s of spec.github.labels, so jobs that ask for them will not come: use the name in runs-on, or set spec.github.mode: Classic",
 			strings.Join(f.github.DroppedLabels, ", "))})
+	case f.github.QueueErr != nil:
+		return condition(kind, metav1.ConditionTrue, problem{reasonNoQueue, "jobs may wait unseen: " + f.github.QueueErr.Error()})
 	case f.github.ListErr != nil:
 		return condition(kind, metav1.ConditionTrue, problem{reasonNoRunnerList,
 			"jobs arrive, but offline runners and leftover registrations go unnoticed: " + f.github.ListErr.Error()})
