@@ -27,12 +27,16 @@ func deepest(level int) int {
 	return (level - 16*shift + 1) << shift
 }
 
-func widthOf(level int) float64 {
+func levelWidth(level int) float64 {
 	return float64(deepest(level) - deepest(level-1))
 }
 
 func bandOf(level int) int {
 	return bits.Len(uint(deepest(level) - 1))
+}
+
+func bandWidth(band int) float64 {
+	return float64(int(1) << max(band-1, 0))
 }
 
 // burst holds the arrival times of the jobs whose replacements are still starting.

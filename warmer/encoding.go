@@ -50,10 +50,10 @@ func (h *History) UnmarshalBinary(data []byte) error {
 			return errDamaged
 		}
 	}
-	if loaded.calibration.cold > loaded.calibration.started || max(loaded.starts.mean, loaded.starts.deviation) > maxStartTime.Seconds() {
+	if max(loaded.starts.mean, loaded.starts.deviation) > maxStartTime.Seconds() {
 		return errDamaged
 	}
-	for level, jobs := range loaded.forecaster.jobs[spanCount-1] {
+	for level, jobs := range loaded.forecaster.jobs[lastWeeks] {
 		if jobs > 0 {
 			loaded.forecaster.levels = level + 1
 		}
@@ -65,25 +65,25 @@ func (h *History) UnmarshalBinary(data []byte) error {
 // numbers lists what is saved, in the order of the format.
 func (h *History) numbers() []*float64 {
 	f, c := &h.forecaster, &h.calibration
-	list := []*float64{&h.starts.count, &h.starts.mean, &h.starts.deviation, &c.started, &c.cold}
+	list := []*float64{&h.starts.count, &h.starts.mean, &h.starts.deviation, &c.warm, &c.cold, &c.streak, &c.coldVariance}
 	add := func(numbers []float64) {
 		for i := range numbers {
 			list = append(list, &numbers[i])
 		}
 	}
 	add(c.jobs[:])
-	for s := range spanCount {
+	add(f.credited[:])
+	add(f.promised[:])
+	for s := range f.jobs {
 		add(f.jobs[s][:])
-		add(f.credited[s][:])
-		add(f.promised[s][:])
-		for band := range bandCount {
-			add(f.exposure[band][s][:])
-		}
+	}
+	for series := range f.exposure {
+		add(f.exposure[series][:])
 	}
 	for _, slots := range [][]slot{f.rhythm.daily[:], f.rhythm.weekly[:]} {
 		for i := range slots {
 			list = append(list, &slots[i].minutes)
-			add(slots[i].jobs[:])
+			add(slots[i].bursts[:])
 		}
 	}
 	return list

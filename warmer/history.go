@@ -56,7 +56,7 @@ func minuteOf(t time.Time) minute { return minute(t.Truncate(time.Minute).Unix()
 
 func (h *History) closeMinute() {
 	h.forecaster.learn(&h.ahead[0], &h.came)
-	h.calibration.fade()
+	h.calibration.age()
 	h.came = [levelCount]float64{}
 	h.ahead = slices.Delete(h.ahead, 0, 1)
 }
@@ -93,10 +93,7 @@ func (h *History) JobsArrived(at time.Time, n int) {
 // JobStarted records whether a job found a runner waiting.
 func (h *History) JobStarted(at time.Time, warm bool) {
 	h.Observe(at)
-	h.calibration.started++
-	if !warm {
-		h.calibration.cold++
-	}
+	h.calibration.started(warm)
 	h.revision++
 }
 

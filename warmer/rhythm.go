@@ -2,8 +2,7 @@ package warmer
 
 import "math"
 
-// A minute counts from the Unix epoch. Rhythms are kept in UTC, as are the
-// schedules of GitHub's workflows.
+// A minute counts from the Unix epoch, so rhythms know no daylight saving.
 type minute int64
 
 const (
@@ -23,39 +22,44 @@ func (m minute) hourOfWeek() int          { return m.within(week) / 60 }
 func fade(age minute) float64 { return math.Exp(-1 / float64(age)) }
 
 // A pattern is one guess at how load repeats.
+type pattern int
+
 const (
-	patternNone     = iota
-	patternWorkday  // a smooth daily curve, scaled by the weekday
-	patternDailyJob // the same quarter of an hour every day
-	patternWeekly   // the same hour every week
+	noPattern     pattern = iota
+	workingHours          // a smooth curve for weekdays and one for weekends
+	sameTimeDaily         // the same quarter of an hour every day
+	sameHourWeekly
 	patternCount
 )
 
-// slot counts the jobs of one recurring stretch of time. It fades only while it
-// is watched, so time away leaves it as it was.
+// slot counts the bursts of one recurring stretch of time. It fades only while
+// it is watched, so time away leaves it as it was.
 type slot struct {
 	minutes float64
-	jobs    [bandCount]float64
+	bursts  tally
 }
 
-func (s *slot) learn(jobs *[bandCount]float64, keep float64) {
+func (s *slot) learn(bursts *tally, keep float64) {
 	s.minutes = s.minutes*keep + 1
-	for band := range s.jobs {
-		s.jobs[band] = s.jobs[band]*keep + jobs[band]
+	for series := range s.bursts {
+		s.bursts[series] = faded(s.bursts[series], keep) + bursts[series]
 	}
 }
 
 func (s *slot) add(other *slot, weight float64) {
+	if weight == 0 {
+		return
+	}
 	s.minutes += weight * other.minutes
-	for band := range s.jobs {
-		s.jobs[band] += weight * other.jobs[band]
+	for series := range s.bursts {
+		s.bursts[series] += weight * other.bursts[series]
 	}
 }
 
-// relative returns the slot's rate as a multiple of the mean rate. It leans
-// towards guess as though that had been seen for trust minutes.
-func (s *slot) relative(band int, mean, guess, trust float64) float64 {
-	return (s.jobs[band]/mean + guess*trust) / (s.minutes + trust)
+// rate returns the slot's bursts a minute. Few bursts prove little, so it leans
+// towards guess as though that had held for trust bursts (a gamma prior).
+func (s *slot) rate(series int, guess, trust float64) float64 {
+	return guess * (s.bursts[series] + trust) / (guess*s.minutes + trust)
 }
 
 // rhythm learns when in the day and the week jobs come.
@@ -64,62 +68,91 @@ type rhythm struct {
 	weekly [hoursPerWeek]slot
 }
 
-// A daily slot remembers some three weeks, a weekly one six.
-var dailyKeep, weeklyKeep = fade(21 * 15), fade(6 * hour)
+// Both kinds of slot remember about four weeks.
+var dailyKeep, weeklyKeep = fade(28 * 15), fade(4 * hour)
 
-func (r *rhythm) learn(m minute, jobs *[bandCount]float64) {
-	r.daily[m.quarterOfDay()].learn(jobs, dailyKeep)
-	r.weekly[m.hourOfWeek()].learn(jobs, weeklyKeep)
+func (r *rhythm) learn(m minute, bursts *tally) {
+	r.daily[m.quarterOfDay()].learn(bursts, dailyKeep)
+	r.weekly[m.hourOfWeek()].learn(bursts, weeklyKeep)
 }
 
-// outlook says, for each band and pattern, how busy a time is: 1 is average.
-type outlook [bandCount][patternCount]float64
+// outlook says, for each series and pattern, how busy a time is. 1 is average.
+type outlook [seriesCount][patternCount]float64
 
+// How many bursts it takes for a narrow estimate to outweigh a broad one. The
+// sharp patterns are there to catch a scheduled workflow, so they believe the first.
+const (
+	broadTrust  = 2
+	smoothTrust = 5
+	sharpTrust  = 0.2
+)
+
+// outlook narrows each estimate down from a broader one: all times, this time
+// of day, this time on this kind of day, this very quarter or hour.
 func (r *rhythm) outlook(m minute) outlook {
-	quarter, weekHour := m.quarterOfDay(), m.hourOfWeek()
-	allDay, allWeek := total(r.daily[:]), total(r.weekly[:])
-	timeOfDay := around(r.daily[:], quarter, 8)
-	timeOfWeek := around(r.weekly[:], weekHour, 12)
+	var allDays, likeDays, allHours, likeHours slot
+	weekend := r.weekend()
+	for h := range r.weekly {
+		s, near := &r.weekly[h], nearness(h, m.quarterOfDay())
+		allDays.add(s, 1)
+		allHours.add(s, near)
+		if weekend.holds(h) == weekend.holds(m.hourOfWeek()) {
+			likeDays.add(s, 1)
+			likeHours.add(s, near)
+		}
+	}
 
-	var out outlook
-	for band := range out {
-		if allDay.jobs[band] < negligible || allWeek.jobs[band] < negligible {
-			out[band] = [patternCount]float64{1, 1, 1, 1}
+	var view outlook
+	for series := range view {
+		if allDays.bursts[series] == 0 {
+			view[series] = [patternCount]float64{1, 1, 1, 1}
 			continue
 		}
-		dayMean, weekMean := allDay.jobs[band]/allDay.minutes, allWeek.jobs[band]/allWeek.minutes
-		curve := timeOfDay.relative(band, dayMean, 1, 60)
-		workday := curve * timeOfWeek.relative(band, weekMean, 1, 60) / r.usualAround(quarter, band, dayMean)
-		out[band] = [patternCount]float64{
-			patternNone:     1,
-			patternWorkday:  workday,
-			patternDailyJob: r.daily[quarter].relative(band, dayMean, curve, 5),
-			patternWeekly:   r.weekly[weekHour].relative(band, weekMean, workday, 20),
+		mean := allDays.bursts[series] / max(allDays.minutes, 1)
+		kindOfDay := likeDays.rate(series, mean, broadTrust) / mean
+		timeOfDay := allHours.rate(series, mean, broadTrust)
+		smooth := likeHours.rate(series, timeOfDay*kindOfDay, smoothTrust)
+		view[series] = [patternCount]float64{
+			noPattern:      1,
+			workingHours:   smooth / mean,
+			sameTimeDaily:  r.daily[m.quarterOfDay()].rate(series, timeOfDay, sharpTrust) / mean,
+			sameHourWeekly: r.weekly[m.hourOfWeek()].rate(series, smooth, sharpTrust) / mean,
 		}
 	}
-	return out
+	return view
 }
 
-func (r *rhythm) usualAround(quarter, band int, mean float64) float64 {
-	s := around(r.daily[:], quarter, 48)
-	return s.relative(band, mean, 1, 60)
+// nearness is 1 for an hour at the same time of day as a quarter, and falls to 0 three hours away.
+func nearness(hourOfWeek, quarterOfDay int) float64 {
+	apart := math.Abs(float64(hourOfWeek%24) + 0.5 - (float64(quarterOfDay)+0.5)/4)
+	return max(1-min(apart, 24-apart)/3, 0)
 }
 
-func total(slots []slot) slot {
-	var sum slot
-	for i := range slots {
-		sum.add(&slots[i], 1)
+// weekend is the hour of the week at which the two quietest days begin. It is
+// learned because a pool's users can be in any time zone, and rest on any days.
+type weekend int
+
+const weekendHours = 48
+
+func (w weekend) holds(hourOfWeek int) bool {
+	return (hourOfWeek-int(w)+hoursPerWeek)%hoursPerWeek < weekendHours
+}
+
+func (r *rhythm) weekend() weekend {
+	quietest, lowest := 0, math.Inf(1)
+	var bursts, minutes float64
+	for end := range hoursPerWeek + weekendHours {
+		entering := &r.weekly[end%hoursPerWeek]
+		bursts, minutes = bursts+entering.bursts[allBands], minutes+entering.minutes
+		if end < weekendHours {
+			continue
+		}
+		leaving := &r.weekly[end-weekendHours]
+		bursts, minutes = bursts-leaving.bursts[allBands], minutes-leaving.minutes
+		// One burst more, so that hours never watched do not pass for quiet.
+		if rate := (bursts + 1) / max(minutes, 1); rate < lowest {
+			quietest, lowest = (end+1-weekendHours)%hoursPerWeek, rate
+		}
 	}
-	return sum
-}
-
-// around sums the slots of a cycle that lie within reach of centre, the nearer
-// ones counting for more.
-func around(slots []slot, centre, reach int) slot {
-	var sum slot
-	for offset := 1 - reach; offset < reach; offset++ {
-		weight := 1 - math.Abs(float64(offset))/float64(reach)
-		sum.add(&slots[(centre+offset+len(slots))%len(slots)], weight)
-	}
-	return sum
+	return weekend(quietest)
 }

@@ -1,0 +1,201 @@
+package simulate
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/warmer"
+)
+
+type job struct {
+	arrival  time.Time
+	duration time.Duration
+}
+
+func sortJobs(jobs []job) {
+	slices.SortStableFunc(jobs, func(a, b job) int { return a.arrival.Compare(b.arrival) })
+}
+
+// scenario is what all replays of one command share.
+type scenario struct {
+	// jobs are in order of arrival.
+	jobs      []job
+	startTime time.Duration
+	// learn is the time at the start that is replayed but not counted.
+	learn time.Duration
+}
+
+// counted returns the period that results describe.
+func (s *scenario) counted() (from, until time.Time) {
+	return s.jobs[0].arrival.Add(s.learn), s.jobs[len(s.jobs)-1].arrival
+}
+
+// outcome is what happened in the counted period.
+type outcome struct {
+	// waits holds each job's wait for a runner, shortest first.
+	waits     []time.Duration
+	warm      int
+	idleHours float64
+	// held is the number of jobs that arrived to find maxRunners jobs before them.
+	held int
+}
+
+func (o *outcome) warmPercent() float64 { return 100 * float64(o.warm) / float64(len(o.waits)) }
+
+// wait returns a percentile of the waits, by nearest rank.
+func (o *outcome) wait(percentile int) time.Duration {
+	return o.waits[(len(o.waits)*percentile+99)/100-1]
+}
+
+// simulation is a pool on a cluster that always has room, whose runners all take the same time to start.
+type simulation struct {
+	*scenario
+	policy     warmer.Policy
+	history    warmer.History
+	adaptive   bool
+	maxRunners int
+	cooldown   time.Duration
+	surplus    warmer.Cooldown
+
+	now time.Time
+	// The jobs before started have a runner; those from there to arrived wait for one.
+	started, arrived int
+	idle             int
+	// starting and busy hold when each runner will be ready, and done.
+	starting []time.Time
+	busy     timeHeap
+	outcome  outcome
+}
+
+// replay runs the jobs through a defaulted spec. The policy sees each job only once it has arrived.
+func (s *scenario) replay(spec *v1alpha1.RunnerPoolSpec) (outcome, error) {
+	policy, err := warmer.NewPolicy(spec)
+	if err != nil {
+		return outcome{}, err
+	}
+	sim := &simulation{
+		scenario: s, policy: policy, adaptive: spec.Adaptive != nil,
+		maxRunners: int(*spec.MaxRunners), cooldown: spec.Cooldown.Duration,
+		now: s.jobs[0].arrival.Add(-s.startTime), // the pool is up before the first job comes
+	}
+	for sim.started < len(s.jobs) {
+		sim.runnersChange()
+		sim.jobsArrive()
+		sim.jobsStart()
+		sim.advance(sim.resize())
+	}
+	slices.Sort(sim.outcome.waits)
+	return sim.outcome, nil
+}
+
+func (s *simulation) assigned() int { return s.arrived - s.started + len(s.busy) }
+
+func (s *simulation) runnersChange() {
+	for len(s.busy) > 0 && !s.busy[0].After(s.now) {
+		heap.Pop(&s.busy)
+	}
+	for len(s.starting) > 0 && !s.starting[0].After(s.now) {
+		s.starting = s.starting[1:]
+		s.idle++
+		s.history.RunnerStarted(s.startTime)
+	}
+}
+
+func (s *simulation) jobsArrive() {
+	from, _ := s.counted()
+	before := s.arrived
+	for s.arrived < len(s.jobs) && !s.jobs[s.arrived].arrival.After(s.now) {
+		if s.assigned() >= s.maxRunners && !s.now.Before(from) {
+			s.outcome.held++
+		}
+		s.arrived++
+	}
+	if s.adaptive {
+		s.history.Observe(s.now)
+		s.history.JobsArrived(s.now, s.arrived-before)
+	}
+}
+
+func (s *simulation) jobsStart() {
+	from, _ := s.counted()
+	for ; s.idle > 0 && s.started < s.arrived; s.started++ {
+		next := s.jobs[s.started]
+		wait := s.now.Sub(next.arrival)
+		s.idle--
+		heap.Push(&s.busy, s.now.Add(next.duration))
+		// A wait longer than a start was for maxRunners, which no warm target mends.
+		if s.adaptive && wait <= s.startTime {
+			s.history.JobStarted(s.now, wait == 0)
+		}
+		if next.arrival.Before(from) {
+			continue
+		}
+		s.outcome.waits = append(s.outcome.waits, wait)
+		if wait == 0 {
+			s.outcome.warm++
+		}
+	}
+}
+
+// resize starts and retires runners, and returns when it must be called again, or zero.
+func (s *simulation) resize() time.Time {
+	target := s.policy.Target(s.now, &s.history)
+	load := warmer.Load{
+		Max: s.maxRunners, Warm: target.Warm, Assigned: s.assigned(), Busy: len(s.busy), Free: s.idle + len(s.starting),
+	}
+	for range warmer.Admit(load, warmer.Room{Fits: s.maxRunners}).Total() {
+		s.starting = append(s.starting, s.now.Add(s.startTime))
+	}
+
+	var due int
+	due, s.surplus = s.surplus.Observe(s.now, load.Surplus()).Take(s.now, s.cooldown)
+	unready := min(due, len(s.starting))
+	s.starting = s.starting[:len(s.starting)-unready]
+	s.idle -= due - unready
+
+	nextDue, _ := s.surplus.Next(s.cooldown)
+	return earliest(target.Until, nextDue)
+}
+
+// earliest returns the earlier of two times, where zero means never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+// advance moves the clock to the next event, or to wake if that is sooner.
+func (s *simulation) advance(wake time.Time) {
+	var next time.Time
+	if s.arrived < len(s.jobs) {
+		next = earliest(wake, s.jobs[s.arrived].arrival)
+	}
+	if len(s.starting) > 0 {
+		next = earliest(next, s.starting[0])
+	}
+	if len(s.busy) > 0 {
+		next = earliest(next, s.busy[0])
+	}
+
+	from, until := s.counted()
+	overlap := min(next.Sub(s.now), next.Sub(from), until.Sub(s.now))
+	s.outcome.idleHours += float64(s.idle) * max(overlap, 0).Hours()
+	s.now = next
+}
+
+// timeHeap keeps the earliest time first.
+type timeHeap []time.Time
+
+func (h timeHeap) Len() int           { return len(h) }
+func (h timeHeap) Less(i, j int) bool { return h[i].Before(h[j]) }
+func (h timeHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *timeHeap) Push(t any)        { *h = append(*h, t.(time.Time)) }
+
+func (h *timeHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
