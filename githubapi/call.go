@@ -69,8 +69,9 @@ func (l *line) do(ctx context.Context, c call, send func(context.Context) error)
 	defer cancel()
 	err := send(limited)
 	if earlier, ok := errors.AsType[*Error](err); ok {
-		// The request was never sent: it was held back, or a call that it rests on failed.
-		return earlier
+		// The request was never sent: it was held back, or a call that it rests on failed. That call's
+		// status is left behind, lest a 404 on signing in be read as "the runner is gone".
+		return &Error{Kind: earlier.Kind, Reason: earlier.Reason, Until: earlier.Until, text: earlier.text}
 	}
 	l.meter.called(c)
 	l.meter.quota(l.account.quota.current())
@@ -98,7 +99,10 @@ func (l *line) explain(c call, err error) *Error {
 			return r.limited
 		}
 		e := l.explainRefusal(c, r)
-		e.status, e.exception = r.status, r.exception
+		// GitHub's refusals have a message. One without may come from anything on the way, and proves nothing.
+		if r.message != "" || r.exception != "" {
+			e.status, e.exception = r.status, r.exception
+		}
 		return e
 	}
 	if n, ok := errors.AsType[*noAnswer](err); ok {

@@ -89,12 +89,23 @@ func TestRemoveSparesABusyRunner(t *testing.T) {
 }
 
 func TestOnlyGitHubsOwnWordProvesARunnerGone(t *testing.T) {
-	for _, status := range []int{http.StatusNotFound, http.StatusForbidden, http.StatusConflict, http.StatusBadGateway, http.StatusOK} {
-		t.Run(fmt.Sprint(status), func(t *testing.T) {
+	const notFound = `{"message":"Not Found"}`
+	removal := []githubsim.Call{githubsim.RemoveRunner}
+	for name, fault := range map[string]githubsim.Fault{
+		"the credential lost access": {Status: http.StatusNotFound, Body: notFound},
+		"signing in fails once":      {Status: http.StatusNotFound, Body: notFound, Calls: []githubsim.Call{githubsim.InstallationToken}, Times: 1},
+		"a gateway's 404":            {Status: http.StatusNotFound, Body: "<html>", Calls: removal},
+		"a gateway's 200":            {Status: http.StatusOK, Body: "{}", Calls: removal},
+		"forbidden":                  {Status: http.StatusForbidden, Calls: removal},
+		"a conflict":                 {Status: http.StatusConflict, Calls: removal},
+		"an outage":                  {Status: http.StatusBadGateway},
+	} {
+		t.Run(name, func(t *testing.T) {
 			inBothModes(t, kind, func(w *world) {
-				p := w.open("linux")
+				p := w.open("linux", as(appCredential(w, w.org.NewApp(githubsim.AllPermissions))))
 				reg := p.register()
-				w.fail(status)
+				w.sim.ExpireTokens()
+				w.sim.Inject(fault)
 				err := p.Remove(w.Context(), reg.ID)
 				require.Error(w, err)
 				assert.NotErrorIs(w, err, githubapi.ErrBusy)

@@ -49,7 +49,7 @@ type Error struct {
 	Until time.Time
 
 	text string
-	// status and exception are GitHub's HTTP status and the scale set service's type name, if there was an answer.
+	// status and exception are GitHub's HTTP status and the scale set service's type name, if the answer was GitHub's.
 	status    int
 	exception string
 	// maybeDone says that the call may have taken effect all the same.

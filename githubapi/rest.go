@@ -50,10 +50,14 @@ func (l *line) rest(ctx context.Context, r request, out any) (result response, e
 		if resp != nil {
 			result = response{notModified: r.etag != "" && resp.StatusCode == http.StatusNotModified, hasNextPage: resp.NextPage != 0, etag: resp.Header.Get("ETag")}
 		}
-		if result.notModified {
+		switch {
+		case result.notModified:
 			return nil
+		case err == nil && r.method == http.MethodDelete && resp.StatusCode != http.StatusNoContent:
+			return errGarbled
+		default:
+			return err
 		}
-		return err
 	})
 	return result, err
 }

@@ -43,23 +43,33 @@ func newService(l *line, version string) *service {
 // with makes a call on a new library client.
 func (s *service) with(ctx context.Context, c call, send func(context.Context, *scaleset.Client) error) error {
 	return s.do(ctx, c, func(ctx context.Context) error {
-		// The library insists on a bare *http.Transport. Registering protocols is how one hands its requests on.
-		transport := &http.Transport{TLSNextProto: map[string]func(string, *tls.Conn) http.RoundTripper{}}
-		transport.RegisterProtocol("http", roundTripper(s.roundTrip))
-		transport.RegisterProtocol("https", roundTripper(s.roundTrip))
-		noRetries := &retryablehttp.Client{
-			HTTPClient:   &http.Client{Transport: transport},
-			CheckRetry:   func(context.Context, *http.Response, error) (bool, error) { return false, nil },
-			ErrorHandler: retryablehttp.PassthroughErrorHandler,
-		}
 		client, err := scaleset.NewClientWithPersonalAccessToken(scaleset.NewClientWithPersonalAccessTokenConfig{
 			GitHubConfigURL: s.scope.String(), PersonalAccessToken: standIn, SystemInfo: s.info,
-		}, scaleset.WithRetryableHTTPClint(noRetries))
+		}, scaleset.WithRetryableHTTPClint(s.httpClient()))
 		if err != nil {
 			return err
 		}
 		return send(ctx, client)
 	})
+}
+
+// httpClient hands the library's requests to roundTrip, and adds neither retries nor a deadline.
+func (s *service) httpClient() *retryablehttp.Client {
+	// The library insists on a bare *http.Transport. Registering protocols is how one hands its requests on.
+	transport := &http.Transport{TLSNextProto: map[string]func(string, *tls.Conn) http.RoundTripper{}}
+	transport.RegisterProtocol("http", roundTripper(s.roundTrip))
+	transport.RegisterProtocol("https", roundTripper(s.roundTrip))
+	client := &retryablehttp.Client{
+		// The library would replace a timeout of zero with its own.
+		HTTPClient:   &http.Client{Transport: transport, Timeout: -1},
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	// The library swaps the policy for one that discards an answer which arrives as the context ends, so it is set
+	// anew before every request.
+	client.RequestLogHook = func(retryablehttp.Logger, *http.Request, int) {
+		client.CheckRetry = func(context.Context, *http.Response, error) (bool, error) { return false, nil }
+	}
+	return client
 }
 
 func (s *service) roundTrip(req *http.Request) (*http.Response, error) {
