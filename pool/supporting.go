@@ -50,7 +50,9 @@ func (r *Reconciler) ensureSupporting(ctx context.Context, pool *v1alpha1.Runner
 	}
 	for _, object := range wanted {
 		kind := object.GetObjectKind().GroupVersionKind().Kind
-		if err := r.ensure(ctx, object); err != nil {
+		if err := r.ensure(ctx, object); apierrors.IsForbidden(err) && pool.Spec.JobPods != nil {
+			return fmt.Errorf("spec.jobPods: bind the ClusterRole warmpool-job-pods to the controller in namespace %s: %w", pool.Namespace, err)
+		} else if err != nil {
 			return fmt.Errorf("keeping %s %s: %w", kind, object.GetName(), err)
 		}
 	}

@@ -13,8 +13,12 @@ import (
 	"github.com/warmpool/warmpool/launcher"
 )
 
-// keepGone is how long a pod's record outlives it, for messages and watch events that come late.
-const keepGone = 2 * time.Minute
+const (
+	// keepGone is how long a pod's record outlives it, for messages and watch events that come late.
+	keepGone = 2 * time.Minute
+	// forgetHoldAfter ends a back-off that no admission has needed to test.
+	forgetHoldAfter = 2 * time.Minute
+)
 
 // Ledger is one pool's memory. Losing it is safe: a new one needs only a cache that is no older than the
 // last write of the old one. It is not safe for concurrent use.
@@ -49,13 +53,16 @@ type News struct {
 	StartTimes []time.Duration
 	// FailedStarts is the number of runners that failed to start.
 	FailedStarts int
-	// Abandoned names the pods that went away without finishing their job.
+	// Abandoned names the pods that had a job and went away. Even one that finished may have left its job pod.
 	Abandoned []string
 }
 
 // Observe joins the pool's pods with what the ledger knows. The caller adds what it knows of the nodes.
 func (l *Ledger) Observe(now time.Time, spec Spec, sets []Set, pods []corev1.Pod) (Snapshot, News) {
 	l.starts = l.starts.forTemplate(spec.TemplateHash)
+	if now.Sub(l.hold.until) > forgetHoldAfter {
+		l.hold = Hold{}
+	}
 	var news News
 	runners := make([]Runner, 0, len(pods))
 	present := make(map[types.UID]bool, len(pods))
@@ -138,7 +145,7 @@ func (l *Ledger) forgetGone(now time.Time, present map[types.UID]bool) (abandone
 			if record.isRegistered() {
 				l.addStray(record.runnerID)
 			}
-			if record.hasJob && !record.ranJob && record.podName != "" {
+			if (record.hasJob || record.ranJob) && record.podName != "" {
 				abandoned = append(abandoned, record.podName)
 			}
 		case now.Sub(record.goneAt) > keepGone:

@@ -59,11 +59,14 @@ func (d *decision) retireWorn() {
 }
 
 // mustMakeRoom reports whether old runners have to go first: no new one can start, and the last batch is up.
-// A pool whose new runners fail keeps its old ones.
+// A pool whose new runners fail never gets back to its full size, and so keeps the rest of its old ones.
 func (d *decision) mustMakeRoom(coming int) bool {
-	unplaced := d.countFree((*Runner).isUnschedulable)
-	blocked := d.surgeRoom() <= 0 || d.Stalled
-	healthy := d.Starts.Failures == 0 && d.Hold.Err == nil && !d.Room.Loading
-	atFullSize := len(d.free) >= d.plan.Load.WantedFree() || d.Room.Known && d.Room.Fits == 0 || d.Stalled
-	return blocked && healthy && atFullSize && coming == unplaced && d.leaving == 0
+	if d.Room.Loading || d.leaving > 0 || coming > d.countFree((*Runner).isUnschedulable) {
+		return false
+	}
+	if len(d.free) >= d.plan.Load.WantedFree() {
+		return d.surgeRoom() <= 0 || d.Stalled
+	}
+	asFullAsItCanBe := d.Stalled || (d.Room.Known && d.Room.Fits == 0)
+	return asFullAsItCanBe && d.Starts.Failures == 0 && d.Hold.Err == nil
 }
