@@ -99,8 +99,11 @@ func Classify(pod *corev1.Pod, evicted string) (Verdict, bool) {
 		return classifyStatus(pod), true
 	case evicted != "":
 		return classifyEviction(pod, evicted), true
+	case ending && abandoned(pod):
+		// Whoever deletes the pod only clears away what the node's silence has already ended.
+		return Verdict{NodeLost, FaultNode, "the node stopped answering"}, true
 	case disrupted:
-		return classifyDisruption(pod, disruption), true
+		return classifyDisruption(disruption), true
 	case outOfMemory(pod):
 		return Verdict{OutOfMemory, FaultPod, "the runner container ran out of memory; raise its memory request and limit"}, true
 	case finished(pod) && pod.DeletionTimestamp == nil:
@@ -147,13 +150,11 @@ func classifyEviction(pod *corev1.Pod, message string) Verdict {
 
 func wasRejected(message string) bool { return strings.HasPrefix(message, "Pod was rejected") }
 
-func classifyDisruption(pod *corev1.Pod, disruption corev1.PodCondition) Verdict {
+func classifyDisruption(disruption corev1.PodCondition) Verdict {
 	verdict, known := byDisruption[disruption.Reason]
 	switch {
 	case !known:
 		verdict = Verdict{Cause: Unknown, Fault: FaultNeither}
-	case verdict.Cause == Tainted && abandoned(pod):
-		verdict = Verdict{Cause: NodeLost, Fault: FaultNode}
 	case verdict.Cause == NodePressure && strings.Contains(disruption.Message, "node shutdown"):
 		verdict.Cause = NodeShutdown
 	case verdict.Cause == NodePressure && strings.Contains(disruption.Message, "preempted"):

@@ -65,7 +65,7 @@ func (r *record) outcome(now time.Time, dismissed bool) (ready, jobLost bool) {
 	}
 	exit := runnerExit(r.pod)
 	switch {
-	case exit != nil && exit.ExitCode != 0, exit == nil && r.verdict.Cause == NodeLost:
+	case exit != nil && exit.ExitCode != 0, exit == nil && (r.verdict.Cause == NodeLost || abandoned(r.pod)):
 		return true, true
 	case exit != nil && r.verdict.graceful(), dismissed:
 		return true, false

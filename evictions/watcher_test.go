@@ -94,8 +94,10 @@ func TestEachLossIsReportedOnce(t *testing.T) {
 		"a job's node dies": {
 			[]step{takesAJob, becomes(onDeadNode, disrupted("DeletionByTaintManager"), terminating), isDismissed, goes}, NodeLost, true,
 		},
-		"someone deletes an idle runner": {[]step{becomes(terminating), becomes(exitedCleanly, succeeded), goes}, Deleted, false},
-		"someone force-deletes a job":    {[]step{takesAJob, goes}, Deleted, true},
+		"GitHub gives up on a dead node's job first": {[]step{takesAJob, becomes(onDeadNode), isDismissed, becomes(terminating), goes}, NodeLost, true},
+		"a node dies while it is drained":            {[]step{takesAJob, drain, becomes(onDeadNode), isDismissed, goes}, Drained, true},
+		"someone deletes an idle runner":             {[]step{becomes(terminating), becomes(exitedCleanly, succeeded), goes}, Deleted, false},
+		"someone force-deletes a job":                {[]step{takesAJob, goes}, Deleted, true},
 		"the watch misses the deletion": {
 			[]step{func(s *story) { s.OnDelete(cache.DeletedFinalStateUnknown{Obj: s.pod}) }, kubeletSays(lowOnDisk)}, NodePressure, false,
 		},
@@ -128,6 +130,7 @@ func TestWhatIsNoLoss(t *testing.T) {
 		"a runner fails to start":          {becomes(exited(1, "Error")), becomes(terminating), goes},
 		"a spent runner's pod is evicted":  {takesAJob, becomes(exitedCleanly), passes(time.Minute), kubeletSays(lowOnDisk), goes},
 		"a drain is announced and dropped": {becomes(drained)},
+		"a node is silent for a while":     {takesAJob, becomes(onDeadNode)},
 		"the pool is deleted":              {forgotten, becomes(terminating), goes},
 	} {
 		t.Run(name, func(t *testing.T) {
