@@ -1,20 +1,65 @@
 package main
 
 import (
-	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/warmpool/warmpool/cmd/warmpool/internal/controller"
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/simulate"
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/status"
+	buildversion "github.com/warmpool/warmpool/cmd/warmpool/internal/version"
 )
 
-func newRootCommand() *cobra.Command {
+// The names under which kubectl looks for a plugin, and for that plugin's completions.
+const (
+	pluginName           = "kubectl-warmpool"
+	pluginCompletionName = "kubectl_complete-warmpool"
+)
+
+// newRootCommand returns the command for a whole command line, the program's name included.
+func newRootCommand(commandLine []string) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "warmpool",
-		Short:         "Keep ephemeral GitHub Actions runners warm on Kubernetes",
+		Use:   "warmpool",
+		Short: "Keep ephemeral GitHub Actions runners warm on Kubernetes",
+		Example: `  # Will this pool work here?
+  warmpool check -f pool.yaml
+
+  # What are the pools doing, and why is my job waiting?
+  warmpool status -A
+  warmpool status linux -n ci`,
+		Version:       buildversion.Of(version),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(controller.NewCommand(cmp.Or(version, "dev")))
+	root.AddCommand(
+		controller.NewCommand(root.Version),
+		status.NewCommand(),
+		simulate.NewCommand(),
+		buildversion.NewCommand(root.Version),
+	)
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee '%s --help'", err, command.CommandPath())
+	})
+
+	args := commandLine[1:]
+	switch strings.TrimSuffix(filepath.Base(commandLine[0]), ".exe") {
+	case pluginName:
+		presentAsPlugin(root)
+	case pluginCompletionName:
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	root.SetArgs(args)
 	return root
+}
+
+// presentAsPlugin makes the help say "kubectl warmpool". Completion is then kubectl's to set up.
+func presentAsPlugin(root *cobra.Command) {
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl warmpool"}
+	root.CompletionOptions.DisableDefaultCmd = true
+	for _, command := range append([]*cobra.Command{root}, root.Commands()...) {
+		command.Example = strings.ReplaceAll(command.Example, "  warmpool ", "  kubectl warmpool ")
+	}
 }

@@ -1,0 +1,120 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/crdcheck"
+)
+
+// Cluster is the clients of one cluster, and the namespaces that a command is about.
+type Cluster struct {
+	Host          string
+	Namespace     string
+	AllNamespaces bool
+
+	// Objects knows RunnerPools, Secrets and ConfigMaps.
+	Objects client.Client
+	Client  kubernetes.Interface
+	Metrics metricsclient.Interface
+}
+
+// NewCluster returns the clients for a config.
+func NewCluster(config *rest.Config) (*Cluster, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, "warmpool-cli", rest.NoWarnings{}
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	// A fixed mapper spares each command the discovery of the whole API.
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), meta.RESTScopeNamespace)
+
+	cluster := &Cluster{Host: config.Host}
+	var err error
+	if cluster.Objects, err = client.New(config, client.Options{Scheme: scheme, Mapper: mapper}); err != nil {
+		return nil, err
+	}
+	if cluster.Client, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	cluster.Metrics, err = metricsclient.NewForConfig(config)
+	return cluster, err
+}
+
+// Where is "in namespace NAME" or "in any namespace".
+func (c *Cluster) Where() string {
+	if c.AllNamespaces {
+		return "in any namespace"
+	}
+	return "in namespace " + c.Namespace
+}
+
+// Pools returns the pools of the command's namespaces, with their defaults. A name selects exactly one.
+func (c *Cluster) Pools(ctx context.Context, name string) ([]v1alpha1.RunnerPool, error) {
+	namespace := c.Namespace
+	if c.AllNamespaces {
+		namespace = corev1.NamespaceAll
+	}
+	pools, err := c.PoolsIn(ctx, namespace)
+	if err != nil || name == "" {
+		return pools, err
+	}
+	// kubectl's -o name gives KIND/NAME.
+	name = name[strings.LastIndexByte(name, '/')+1:]
+	named := slices.DeleteFunc(slices.Clone(pools), func(pool v1alpha1.RunnerPool) bool { return pool.Name != name })
+	switch {
+	case len(named) > 1:
+		return nil, fmt.Errorf("%d namespaces have a pool %q: choose one with -n (%s)", len(named), name, listOf(named))
+	case len(named) == 1:
+		return named, nil
+	case len(pools) > 0:
+		return nil, fmt.Errorf("there is no pool %q %s, only %s", name, c.Where(), listOf(pools))
+	case c.AllNamespaces:
+		return nil, fmt.Errorf("there is no pool %q %s", name, c.Where())
+	}
+	return nil, fmt.Errorf("there is no pool %q %s: give its namespace with -n, or search them all with -A", name, c.Where())
+}
+
+// PoolsIn lists the pools of one namespace, or of all, with their defaults.
+func (c *Cluster) PoolsIn(ctx context.Context, namespace string) ([]v1alpha1.RunnerPool, error) {
+	var list v1alpha1.RunnerPoolList
+	if err := c.Objects.List(ctx, &list, client.InNamespace(namespace)); apierrors.IsNotFound(err) {
+		return nil, crdcheck.ErrNotInstalled
+	} else if err != nil {
+		return nil, fmt.Errorf("listing pools: %w", err)
+	}
+	for i := range list.Items {
+		list.Items[i].Default()
+	}
+	return list.Items, nil
+}
+
+func listOf(pools []v1alpha1.RunnerPool) string {
+	const most = 8
+	var names []string
+	for i := range pools[:min(len(pools), most)] {
+		names = append(names, client.ObjectKeyFromObject(&pools[i]).String())
+	}
+	if len(pools) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(pools)-most))
+	}
+	return strings.Join(names, ", ")
+}

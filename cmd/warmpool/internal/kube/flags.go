@@ -1,0 +1,81 @@
+// Package kube gives the command-line tools kubectl's flags, and the clients that those flags select.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Flags choose a cluster, a login and a namespace.
+type Flags struct {
+	// AllNamespaces is -A.
+	AllNamespaces bool
+
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
+}
+
+// AddFlags adds the flags, and their completions, to a command.
+func AddFlags(command *cobra.Command) *Flags {
+	f := &Flags{}
+	flags := command.Flags()
+	flags.StringVarP(&f.overrides.Context.Namespace, "namespace", "n", "", "namespace of the pools; by default the context's")
+	flags.BoolVarP(&f.AllNamespaces, "all-namespaces", "A", false, "take the pools of every namespace")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file; by default $KUBECONFIG or ~/.kube/config")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "", "kubeconfig context to use")
+	flags.StringVar(&f.overrides.Context.Cluster, "cluster", "", "kubeconfig cluster to use")
+	flags.StringVar(&f.overrides.Context.AuthInfo, "user", "", "kubeconfig user to use")
+	flags.StringVar(&f.overrides.AuthInfo.Impersonate, "as", "", "user to impersonate")
+	flags.StringArrayVar(&f.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "group to impersonate; repeatable")
+	flags.StringVar(&f.overrides.Timeout, "request-timeout", "30s", "how long to wait for one answer of the API server")
+	cobra.CheckErr(errors.Join(
+		command.RegisterFlagCompletionFunc("namespace", f.completeNamespaces),
+		command.RegisterFlagCompletionFunc("context", f.completeContexts),
+	))
+	return f
+}
+
+func (f *Flags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
+}
+
+// Connect returns the clients for the chosen cluster. It makes no request.
+func (f *Flags) Connect() (*Cluster, error) {
+	loader := f.loader()
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig")
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
+		return nil, fmt.Errorf("--namespace %q: %s", namespace, strings.Join(faults, "; "))
+	}
+	cluster, err := NewCluster(config)
+	if err != nil {
+		return nil, err
+	}
+	cluster.Namespace, cluster.AllNamespaces = namespace, f.AllNamespaces
+	return cluster, nil
+}
+
+// NamespaceIsExplicit reports whether -n was given.
+func (f *Flags) NamespaceIsExplicit() bool { return f.overrides.Context.Namespace != "" }
+
+func (f *Flags) completeContexts(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	config, _ := f.loader().RawConfig()
+	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+}
