@@ -1,0 +1,80 @@
+//go:build node
+
+package node
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"runtime"
+)
+
+const (
+	// The product is built twice, to be upgraded from one version to the other.
+	oldVersion = "v0.0.1"
+	newVersion = "v0.0.2"
+
+	stubImage    = "warmpool.test/stub:1"
+	sandboxImage = stubImage
+	// stubPath is where the official image has its runner, so a pool needs no command.
+	stubPath = "/home/runner/run.sh"
+)
+
+func buildImages(ctx context.Context) error {
+	for _, version := range []string{oldVersion, newVersion} {
+		_, err := command(ctx, "go", "run", "-C", "../../tools", "./images",
+			"-arch", runtime.GOARCH, "-version", version, "-out", inWorkDir("images", version))
+		if err != nil {
+			return err
+		}
+	}
+
+	dir := inWorkDir("images", "stub")
+	if _, err := command(ctx, "env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-o", dir+"/stub", "./stub"); err != nil {
+		return err
+	}
+	binary, err := os.ReadFile(dir + "/stub")
+	if err != nil {
+		return err
+	}
+	image, err := stubTarball(binary)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(dir+"/stub.tar", image, 0o600)
+}
+
+// stubTarball returns an image in the format of docker save. By itself it pauses, as a sandbox must.
+func stubTarball(binary []byte) ([]byte, error) {
+	layer, err := tarOf(map[string][]byte{stubPath[1:]: binary})
+	if err != nil {
+		return nil, err
+	}
+	return tarOf(map[string][]byte{
+		"layer.tar": layer,
+		"config.json": fmt.Appendf(nil, `{
+			"os": "linux", "architecture": %q,
+			"config": {"User": "1001", "Entrypoint": [%q], "Cmd": ["pause"]},
+			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}
+		}`, runtime.GOARCH, stubPath, sha256.Sum256(layer)),
+		"manifest.json": fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, stubImage),
+	})
+}
+
+func tarOf(files map[string][]byte) ([]byte, error) {
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	for name, content := range files {
+		if err := writer.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(content))}); err != nil {
+			return nil, err
+		}
+		if _, err := writer.Write(content); err != nil {
+			return nil, err
+		}
+	}
+	err := writer.Close()
+	return archive.Bytes(), err
+}
