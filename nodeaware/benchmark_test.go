@@ -51,16 +51,29 @@ func BenchmarkAdmission(b *testing.B) {
 		for i := range 200 {
 			l.admit(pool, fmt.Sprint("unbound-", i))
 		}
-		parked := l.parked(pool, "parked")
-		for b.Loop() {
-			l.Track(pool, l.shapes[pool])
-			if l.Room(pool).Fits == 0 || !l.Reserve(pool, parked.UID, true) || l.Steer(pool, parked) == nil {
-				b.Fatal("the runner was not admitted and steered")
-			}
-			l.Release(parked.UID)
-		}
+		l.timeAdmissions(b, pool)
 		b.ReportMetric(held, "MiB-held")
 	})
+}
+
+// BenchmarkAdmissionToTheLastNode is the worst case: the only node with room is the last that is looked at.
+func BenchmarkAdmissionToTheLastNode(b *testing.B) {
+	atEachSize(b, func(b *testing.B, nodes int) {
+		l, _ := loadedLedger(b, nodes)
+		l.node("last", "cpu=128")
+		l.timeAdmissions(b, l.pool("large", shapeOf("cpu=100")))
+	})
+}
+
+func (l *ledger) timeAdmissions(b *testing.B, pool types.NamespacedName) {
+	parked := l.parked(pool, "parked")
+	for b.Loop() {
+		l.Track(pool, l.shapes[pool])
+		if l.Room(pool).Fits == 0 || !l.Reserve(pool, parked.UID, true) || l.Steer(pool, parked) == nil {
+			b.Fatal("the runner was not admitted and steered")
+		}
+		l.Release(parked.UID)
+	}
 }
 
 // BenchmarkPodEvent is one pod of another workload coming and going.

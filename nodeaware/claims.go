@@ -14,6 +14,8 @@ const (
 	// If it still refuses after this long, it knows something that is not modelled here.
 	schedulerPatience = 20 * time.Second
 	doubtLifetime     = 5 * time.Minute
+	// Like the scheduler, a search stops once it has this many nodes to choose from.
+	enoughChoice = 100
 )
 
 // claim is a runner on its way to a node. It is booked on one that has room for it, so that no pool
@@ -104,13 +106,12 @@ func (c *cluster) reserve(p *pool, uid types.UID, mustFit bool) bool {
 }
 
 func (c *cluster) mayAdmit(p *pool, mustFit bool) bool {
-	hasRoom := slices.ContainsFunc(c.nodes, func(n *node) bool { return p.usable(n) && n.free.covers(p.need) })
 	if mustFit {
-		return hasRoom && c.dispute(p) == nil
+		return p.fits > 0 && c.dispute(p) == nil
 	}
 	// The scheduler sees only the runner, so it would put all that wait onto the first new node, and
 	// their job pods would have nowhere to go. One is enough to call for a node.
-	return hasRoom || p.companion == nil ||
+	return p.fits > 0 || p.companion == nil ||
 		!slices.ContainsFunc(c.claims, func(cl *claim) bool { return cl.pool == p.key && cl.node == nil })
 }
 
@@ -132,13 +133,12 @@ func (c *cluster) dispute(p *pool) *claim {
 
 func (c *cluster) book(cl *claim, n *node, need amounts) {
 	cl.node, cl.booked, cl.bookedAt = n, need, c.clock.Now()
-	n.free.subtract(need)
+	c.take(n, need)
 }
 
 func (c *cluster) unbook(cl *claim) {
 	if cl.node != nil {
-		cl.node.free.add(cl.booked)
-		c.reopen(cl.node)
+		c.giveBack(cl.node, cl.booked)
 	}
 	cl.node, cl.booked, cl.promise, cl.searched = nil, nil, nil, false
 }
@@ -205,20 +205,26 @@ func (c *cluster) findRoom(p *pool, cl *claim) {
 
 // roomiest guesses the scheduler's choice, which by default is the least allocated node.
 func roomiest(p *pool, cl *claim, need amounts, among []*node) *node {
+	if p.fits == 0 && need.covers(p.need) {
+		return nil
+	}
 	var best *node
-	bestScore := 0
+	bestScore, choice := 0, 0
 	for _, n := range among {
-		if !p.usable(n) {
+		if !p.usable(n) || !n.free.covers(need) || !cl.allows(n) {
 			continue
 		}
 		score, _ := n.free.holds(need)
 		if n.load.highCPU {
-			score = min(score, 1)
+			score = 1
 		} else {
 			score *= 2
 		}
-		if score > bestScore && cl.allows(n) {
+		if score > bestScore {
 			best, bestScore = n, score
+		}
+		if choice++; choice == enoughChoice {
+			break
 		}
 	}
 	return best

@@ -17,6 +17,7 @@ type cluster struct {
 
 	nodes       []*node
 	nodesByName map[string]*node
+	marked      sets.Set[*node] // those that are avoided or short of CPU
 	pods        map[types.UID]*pod
 	runners     map[seat]*pod // the bound ones
 	jobPods     map[seat]int
@@ -39,6 +40,7 @@ func newCluster(clock clock.PassiveClock) *cluster {
 	return &cluster{
 		clock:          clock,
 		nodesByName:    map[string]*node{},
+		marked:         sets.New[*node](),
 		pods:           map[types.UID]*pod{},
 		runners:        map[seat]*pod{},
 		jobPods:        map[seat]int{},
@@ -52,12 +54,32 @@ func newCluster(clock clock.PassiveClock) *cluster {
 
 func (c *cluster) changed() { c.unsettled, c.untold = true, true }
 
+// alter is the only way to change what a node's room follows from, so that the pools' totals stay true.
+func (c *cluster) alter(n *node, change func()) {
+	for _, p := range c.pools {
+		p.tally(n, -1)
+	}
+	change()
+	for _, p := range c.pools {
+		p.tally(n, 1)
+	}
+	c.changed()
+}
+
+func (c *cluster) take(n *node, taken amounts) {
+	c.alter(n, func() { n.free.subtract(taken) })
+}
+
+func (c *cluster) giveBack(n *node, given amounts) {
+	c.alter(n, func() { n.free.add(given) })
+	c.reopen(n)
+}
+
 func (c *cluster) reopen(n *node) {
 	if !n.reopened {
 		n.reopened = true
 		c.reopened = append(c.reopened, n)
 	}
-	c.changed()
 }
 
 // age applies the passing of time.
@@ -121,15 +143,17 @@ func (c *cluster) replaceNodes(all []*nodeFacts) {
 }
 
 func (c *cluster) setFacts(n *node, facts *nodeFacts) {
-	if n.facts != nil {
-		n.free.subtract(n.facts.allocatable)
-	}
-	if n.facts = facts; facts != nil {
-		n.free.add(facts.allocatable)
-	}
-	for _, p := range c.pools {
-		p.access[n.slot] = p.accessTo(n)
-	}
+	c.alter(n, func() {
+		if n.facts != nil {
+			n.free.subtract(n.facts.allocatable)
+		}
+		if n.facts = facts; facts != nil {
+			n.free.add(facts.allocatable)
+		}
+		for _, p := range c.pools {
+			p.access[n.slot] = p.accessTo(n)
+		}
+	})
 	c.reassess(n)
 	c.reopen(n)
 }
@@ -182,7 +206,7 @@ func (c *cluster) occupy(p *pod) {
 	}
 	n := c.nodeNamed(p.node)
 	n.pods++
-	n.free.subtract(p.request)
+	c.take(n, p.request)
 	if p.runner != nil {
 		c.runners[p.runner.seat] = p
 		c.holdForCompanion(p.runner.seat)
@@ -191,7 +215,6 @@ func (c *cluster) occupy(p *pod) {
 		c.jobPods[*p.serves]++
 		c.holdForCompanion(*p.serves)
 	}
-	c.changed()
 }
 
 func (c *cluster) vacate(p *pod) {
@@ -200,9 +223,9 @@ func (c *cluster) vacate(p *pod) {
 	}
 	n := c.nodesByName[p.node]
 	n.pods--
-	n.free.add(p.request)
+	c.giveBack(n, p.request)
 	if p.runner != nil {
-		n.free.add(p.runner.held)
+		c.giveBack(n, p.runner.held)
 		delete(c.runners, p.runner.seat)
 	}
 	if p.serves != nil {
@@ -211,7 +234,6 @@ func (c *cluster) vacate(p *pod) {
 		}
 		c.holdForCompanion(*p.serves)
 	}
-	c.reopen(n)
 }
 
 // holdForCompanion keeps the job pod's room beside a bound runner for as long as the job pod is not there.
@@ -228,8 +250,7 @@ func (c *cluster) holdForCompanion(s seat) {
 		return
 	}
 	n := c.nodesByName[s.node]
-	n.free.add(p.runner.held)
-	n.free.subtract(held)
+	c.giveBack(n, p.runner.held)
+	c.take(n, held)
 	p.runner.held = held
-	c.reopen(n)
 }

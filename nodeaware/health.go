@@ -163,15 +163,18 @@ func (n *node) avoidance(now time.Time) avoidance {
 	return healthy
 }
 
-// reassess brings node.avoided up to date.
+// reassess brings node.avoided and cluster.marked up to date.
 func (c *cluster) reassess(n *node) {
-	avoided := n.avoidance(c.clock.Now())
-	if avoided == n.avoided {
-		return
+	if avoided := n.avoidance(c.clock.Now()); avoided != n.avoided {
+		c.alter(n, func() { n.avoided = avoided })
+		c.reopen(n)
+		c.healthEpoch++
 	}
-	n.avoided = avoided
-	c.healthEpoch++
-	c.reopen(n)
+	if n.avoided != healthy || n.load.highCPU {
+		c.marked.Insert(n)
+	} else {
+		c.marked.Delete(n)
+	}
 }
 
 func (c *cluster) strike(name string) *node {
@@ -190,13 +193,13 @@ func (c *cluster) setUsage(name string, used amounts, expires time.Time) {
 
 // ageNodes ends bans, lets go of old readings and drops the nodes that nothing speaks of any more.
 func (c *cluster) ageNodes(now time.Time) {
-	for _, n := range slices.Backward(c.nodes) {
+	for n := range c.marked {
 		if now.After(n.load.expires) {
 			n.load = load{}
 		}
-		if n.avoided != healthy {
-			c.reassess(n)
-		}
+		c.reassess(n)
+	}
+	for _, n := range slices.Backward(c.nodes) {
 		if n.facts == nil && n.pods == 0 && !n.reopened && n.strikes.forgotten(now) {
 			c.dropNode(n)
 		}

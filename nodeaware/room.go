@@ -43,19 +43,13 @@ func (c *cluster) room(p *pool) Room {
 		room.LimitedBy = limitedByScheduler
 		return room
 	}
-	var limits amounts // nodes by the resource that limits them
-	for _, n := range c.nodes {
-		if p.usable(n) {
-			count, limit := n.free.holds(p.need)
-			room.Fits += count
-			limits.add(amounts{{limit, 1}})
+	room.Fits, room.LimitedBy = p.fits, limitedByNodes
+	most := int64(0)
+	for _, limit := range p.limits {
+		name := string(limit.name.Value())
+		if limit.value > most || (limit.value == most && most > 0 && name < room.LimitedBy) {
+			room.LimitedBy, most = name, limit.value
 		}
-	}
-	room.LimitedBy = limitedByNodes
-	if len(limits) > 0 {
-		room.LimitedBy = string(slices.MaxFunc(limits, func(a, b amount) int {
-			return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(b.name.Value(), a.name.Value()))
-		}).name.Value())
 	}
 	return room
 }

@@ -278,7 +278,16 @@ func TestTheLedgerNeverDrifts(t *testing.T) {
 					l.Victims(runner.pool, p, uids)
 				}
 			}),
-			"": func(*rapid.T) { l.tellPools() },
+			"": func(rt *rapid.T) {
+				l.tellPools()
+				for _, p := range l.cluster.pools {
+					recount := pool{need: p.need, access: p.access}
+					for _, n := range l.cluster.nodes {
+						recount.tally(n, 1)
+					}
+					require.Equal(rt, recount.fits, p.fits)
+				}
+			},
 		})
 
 		l.cluster.replacePods(nil)

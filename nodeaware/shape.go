@@ -46,6 +46,9 @@ type pool struct {
 	need        amounts  // request and companion
 	access      []access // by node slot
 
+	fits   int     // further runners on all usable nodes
+	limits amounts // usable nodes, by the resource that runs out first there
+
 	// Until then the pool's pods are not tied to the nodes counted here, since the scheduler has refused one.
 	doubtedUntil time.Time
 	told         news
@@ -72,6 +75,15 @@ func (p *pool) barringTaint(n *node) (corev1.Taint, bool) {
 // usable reports whether the node's free room counts for the pool.
 func (p *pool) usable(n *node) bool {
 	return n.facts != nil && n.avoided == healthy && p.access[n.slot] == open
+}
+
+// tally adds the node's room to the pool's totals or, with a sign of -1, takes it out.
+func (p *pool) tally(n *node, sign int) {
+	if p.usable(n) {
+		count, limit := n.free.holds(p.need)
+		p.fits += sign * count
+		p.limits.add(amounts{{limit, int64(sign)}})
+	}
 }
 
 func (c *cluster) track(key types.NamespacedName, shape Shape) {
@@ -113,9 +125,10 @@ func (c *cluster) reshape(p *pool) {
 		p.companion = requestOf(merged(defaults, p.shape.Companion))
 	}
 	p.need = p.request.plus(p.companion)
-	p.access = make([]access, len(c.nodes))
+	p.access, p.fits, p.limits = make([]access, len(c.nodes)), 0, nil
 	for slot, n := range c.nodes {
 		p.access[slot] = p.accessTo(n)
+		p.tally(n, 1)
 	}
 	c.rebook(p.key)
 }

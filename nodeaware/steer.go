@@ -40,7 +40,7 @@ func (c *cluster) steer(p *pool, object *corev1.Pod) steering {
 	s := steering{
 		barred:  slices.DeleteFunc(c.promisedAway(p), func(n *node) bool { return n == target }),
 		shunned: c.avoidedNodes(p),
-		busy:    c.nodesWhere(func(n *node) bool { return n.load.highCPU && p.usable(n) }),
+		busy:    c.markedWhere(func(n *node) bool { return n.load.highCPU && p.usable(n) }),
 	}
 	if p.companion != nil {
 		s.barred = append(s.barred, c.tooSmallForCompanion(p, target)...)
@@ -80,18 +80,19 @@ func (c *cluster) tooSmallForCompanion(p *pool, target *node) []*node {
 // avoidedNodes lists those that match the pool's selector, or that may because they cannot be read.
 func (c *cluster) avoidedNodes(p *pool) []*node {
 	known := c.known()
-	return c.nodesWhere(func(n *node) bool {
+	return c.markedWhere(func(n *node) bool {
 		return n.avoided != healthy && (p.access[n.slot] != unmatched || (n.facts == nil && !known))
 	})
 }
 
-func (c *cluster) nodesWhere(keep func(*node) bool) []*node {
+func (c *cluster) markedWhere(keep func(*node) bool) []*node {
 	var kept []*node
-	for _, n := range c.nodes {
+	for n := range c.marked {
 		if keep(n) {
 			kept = append(kept, n)
 		}
 	}
+	slices.SortFunc(kept, func(a, b *node) int { return a.slot - b.slot })
 	return kept
 }
 
