@@ -54,7 +54,7 @@ func (s *Site) StartController(ctx context.Context, flags ...string) (*Controlle
 		return nil, err
 	}
 	return c, c.WaitUntil(ctx, func(ctx context.Context) error {
-		_, err := get(ctx, "http://"+c.HealthAddress+"/readyz")
+		_, err := Get(ctx, "http://"+c.HealthAddress+"/readyz")
 		return err
 	})
 }
@@ -84,7 +84,7 @@ func (c *Controller) Log() string {
 // Metric returns the sum of a metric's series that have all the given labels, such as `pool="linux"`,
 // and how many series that were.
 func (c *Controller) Metric(ctx context.Context, name string, labels ...string) (sum float64, series int, err error) {
-	page, err := get(ctx, "http://"+c.MetricsAddress+"/metrics")
+	page, err := Get(ctx, "http://"+c.MetricsAddress+"/metrics")
 	for lines := bufio.NewScanner(strings.NewReader(page)); lines.Scan(); {
 		line := lines.Text()
 		named := strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")
@@ -102,10 +102,11 @@ func (c *Controller) Metric(ctx context.Context, name string, labels ...string) 
 
 // Metrics returns the controller's metrics page.
 func (c *Controller) Metrics(ctx context.Context) (string, error) {
-	return get(ctx, "http://"+c.MetricsAddress+"/metrics")
+	return Get(ctx, "http://"+c.MetricsAddress+"/metrics")
 }
 
-func get(ctx context.Context, url string) (string, error) {
+// Get returns the body of a page that answers 200.
+func Get(ctx context.Context, url string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)

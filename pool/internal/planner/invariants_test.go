@@ -84,13 +84,7 @@ func randomStep(t *rapid.T, w *world) {
 		{1, w.list},
 		{3, func() { w.now = w.now.Add(time.Duration(n(6)) * time.Second) }},
 		{3, func() { w.spec.Warm, w.spec.MaxRunners, w.spec.Standby = n(6), n(9), n(2)*n(8) }},
-		{1, func() { // a scale-in that the StatefulSet controller has only begun on when the pool grows again
-			w.spec.MaxRunners = n(3)
-			w.reconcile(someLuck())
-			w.stepSet()
-			w.spec.Warm, w.spec.MaxRunners = 4+n(4), 8
-			w.reconcile(someLuck())
-		}},
+		{1, func() { flap(w, n(3), someLuck) }},
 		{1, func() {
 			if w.lateScale != nil {
 				w.lateScale()
@@ -110,5 +104,19 @@ func randomStep(t *rapid.T, w *world) {
 			move.do()
 			return
 		}
+	}
+}
+
+// flap shrinks the pool and grows it again, while the StatefulSet controller has only begun on the shrinking.
+func flap(w *world, low int, someLuck func() luck) {
+	w.spec.Warm, w.spec.MaxRunners, w.spec.Standby = 0, 8, 8
+	w.run(time.Second)
+	w.spec.MaxRunners = low
+	w.catchUp()
+	w.reconcile(someLuck())
+	w.stepSet()
+	w.spec.Warm, w.spec.MaxRunners = 8, 8
+	for range 3 {
+		w.reconcile(someLuck())
 	}
 }

@@ -1,0 +1,6 @@
+JOBS ?= 2000
+SEED ?= 1
+
+.PHONY: soak
+soak: test-binaries ## Run JOBS jobs through a seeded mix of faults (SEED)
+	go test -tags soak -count=1 -timeout 90m -v ./test/soak -jobs $(JOBS) -seed $(SEED)

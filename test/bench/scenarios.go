@@ -1,0 +1,181 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/test/githubsim"
+	"github.com/warmpool/warmpool/test/nodesim"
+	"github.com/warmpool/warmpool/test/testbed"
+)
+
+const (
+	burstJobs = 200
+	burstWarm = 5
+	seed      = 1
+)
+
+// assumed returns a site with the assumed pace of GitHub and of a kubelet that has the images.
+func assumed(mint time.Duration, nodes int) testbed.SiteOptions {
+	return testbed.SiteOptions{
+		GitHub:  githubsim.Options{MintLatency: mint, Latency: 100 * time.Millisecond},
+		Kubelet: nodesim.Options{ContainerStart: time.Second, Connect: 2 * time.Second},
+		Nodes:   nodes,
+	}
+}
+
+func scenarios(peers []contender) []scenario {
+	bursting := append([]contender{warmpool{}, warmpool{standby: burstJobs}}, peers...)
+	return []scenario{
+		{"burst, 300 ms mints", assumed(300*time.Millisecond, 4), bursting, burst},
+		{"burst, 100 ms mints", assumed(100*time.Millisecond, 4), bursting, burst},
+		{"cold start", assumed(300*time.Millisecond, 1), append([]contender{warmpool{}}, peers[:min(len(peers), 1)]...), coldStart},
+		{"low load", testbed.SiteOptions{Nodes: 4}, []contender{warmpool{}, warmpool{standby: 1}}, lowLoad},
+		{"fleet", assumed(300*time.Millisecond, 30), []contender{warmpool{}}, fleet},
+	}
+}
+
+// burst counts writes and calls over the jobs' whole life, up to the pool being back at rest.
+func burst(ctx context.Context, s *stage) ([]figure, error) {
+	p := pool{name: "linux", scope: s.Org, warm: burstWarm, maxRunners: burstJobs + burstWarm}
+	if err := s.fill(ctx, p); err != nil {
+		return nil, err
+	}
+	writesBefore, err := s.awaitQuiet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	callsBefore := s.calls()
+
+	jobs := p.hold(burstJobs)
+	took, err := s.awaitStart(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range jobs {
+		s.GitHub.Release(id)
+	}
+	restErr := await(ctx, "the pool to shrink", func() bool { return s.runners(isOnline) == burstWarm && len(s.Org.Runners()) == burstWarm })
+	writes, writesErr := s.awaitQuiet(ctx)
+	memory, memoryErr := s.peakMemory()
+	if slices.ContainsFunc(s.GitHub.Jobs(), func(job githubsim.Job) bool { return !job.Succeeded() }) {
+		return nil, errors.New("a job was lost")
+	}
+	return []figure{
+		{"all 200 jobs started", took.Seconds(), "s"},
+		{"Kubernetes writes per job", float64(writes-writesBefore) / burstJobs, ""},
+		{"GitHub calls per job", float64(s.calls()-callsBefore) / burstJobs, ""},
+		{"peak memory", memory, "MiB"},
+	}, errors.Join(restErr, writesErr, memoryErr)
+}
+
+func coldStart(ctx context.Context, s *stage) ([]figure, error) {
+	p := pool{name: "linux", scope: s.Org, maxRunners: 10}
+	if err := s.fill(ctx, p); err != nil {
+		return nil, err
+	}
+	var waits []time.Duration
+	for range 5 {
+		wait, err := s.awaitStart(ctx, p.hold(1))
+		if err != nil {
+			return nil, err
+		}
+		waits = append(waits, wait)
+	}
+	return []figure{{"one job's wait, median of 5", percentile(waits, 50).Seconds(), "s"}}, nil
+}
+
+// lowLoad has a GitHub that answers at once, so all of the time is the controller's and Kubernetes'.
+// The jobs keep running: without standby, each needs the StatefulSet to grow and make a pod.
+func lowLoad(ctx context.Context, s *stage) ([]figure, error) {
+	const jobs = 200
+	p := pool{name: "linux", scope: s.Org, maxRunners: jobs + 1}
+	if err := s.fill(ctx, p); err != nil {
+		return nil, err
+	}
+	admitted, err := s.Cluster.Client.CoreV1().Pods(s.Namespace).Watch(ctx, metav1.ListOptions{
+		LabelSelector: runnerpod.LabelState + "=" + runnerpod.Starting.String(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer admitted.Stop()
+
+	random, seen := rand.New(rand.NewPCG(seed, 0)), map[string]bool{}
+	var delays []time.Duration
+	for len(delays) < jobs {
+		pause(ctx, time.Duration(300+random.IntN(200))*time.Millisecond)
+		queuedAt := s.GitHub.Job(p.hold(1)[0]).QueuedAt
+		for len(seen) == len(delays) {
+			pod, ok := (<-admitted.ResultChan()).Object.(*corev1.Pod)
+			if !ok {
+				return nil, errors.New("the watch on pods ended")
+			}
+			seen[string(pod.UID)] = true
+		}
+		delays = append(delays, time.Since(queuedAt))
+	}
+	return []figure{
+		{"job assigned to gate lifted, median", percentile(delays, 50).Seconds() * 1000, "ms"},
+		{"99th percentile of 200", percentile(delays, 99).Seconds() * 1000, "ms"},
+	}, nil
+}
+
+// fleet spreads its pools over ten organizations, as one may register only 1,500 runners in five minutes.
+func fleet(ctx context.Context, s *stage) ([]figure, error) {
+	var pools []pool
+	for i := range 50 {
+		pools = append(pools, pool{name: fmt.Sprintf("pool-%d", i), scope: s.GitHub.Scope(fmt.Sprint("org-", i%10)), warm: 40, maxRunners: 300})
+	}
+	bursting := pools[0]
+	// The worst case for a neighbour: it has no warm runner, and shares the burst's organization.
+	neighbour := pool{name: "neighbour", scope: bursting.scope, maxRunners: 100}
+	if err := s.fill(ctx, append(pools, neighbour)...); err != nil {
+		return nil, err
+	}
+	before, beforeErr := s.awaitQuiet(ctx)
+	pause(ctx, time.Minute)
+	after, afterErr := s.writes()
+
+	alone, aloneErr := s.longestWait(ctx, neighbour)
+	jobs := bursting.hold(burstJobs)
+	beside, besideErr := s.longestWait(ctx, neighbour)
+	took, burstErr := s.awaitStart(ctx, jobs)
+	memory, memoryErr := s.peakMemory()
+	return []figure{
+		{"peak memory, 2,000 runners in 50 pools", memory, "MiB"},
+		{"writes in a minute at rest", float64(after - before), ""},
+		{"a cold neighbour's longest wait, alone", alone.Seconds(), "s"},
+		{"the same beside a burst", beside.Seconds(), "s"},
+		{"that burst's 200 jobs started", took.Seconds(), "s"},
+	}, errors.Join(beforeErr, afterErr, aloneErr, besideErr, burstErr, memoryErr)
+}
+
+// longestWait queues a job each second, for about as long as a burst lasts.
+func (s *stage) longestWait(ctx context.Context, p pool) (longest time.Duration, err error) {
+	var jobs []int64
+	for range 8 {
+		pause(ctx, time.Second)
+		jobs = append(jobs, p.hold(1)...)
+	}
+	for _, id := range jobs {
+		wait, err := s.awaitStart(ctx, []int64{id})
+		if err != nil {
+			return 0, err
+		}
+		longest = max(longest, wait)
+	}
+	return longest, nil
+}
+
+func percentile(values []time.Duration, percent int) time.Duration {
+	return slices.Sorted(slices.Values(values))[(len(values)*percent+99)/100-1]
+}

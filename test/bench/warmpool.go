@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+type warmpool struct{ standby int32 }
+
+func (w warmpool) name() string {
+	if w.standby > 0 {
+		return fmt.Sprintf("standby: %d", w.standby)
+	}
+	return "warmpool"
+}
+
+func (warmpool) start(ctx context.Context, s *stage) error {
+	controller, err := s.StartController(ctx)
+	if err == nil {
+		s.track(controller.PID(), "warmpool")
+	}
+	return err
+}
+
+func (w warmpool) addPool(ctx context.Context, s *stage, p pool) error {
+	if err := s.addSecret(ctx, p); err != nil {
+		return err
+	}
+	pool := s.NewPool(p.name, p.warm, p.maxRunners)
+	pool.Spec.GitHub.URL, pool.Spec.GitHub.SecretName, pool.Spec.Standby = p.scope.URL(), p.name, &w.standby
+	if err := s.Client.Create(ctx, pool); err != nil || w.standby == 0 {
+		return err
+	}
+	return await(ctx, "the standby pods", func() bool {
+		pods, _ := s.Pods(ctx, p.name)
+		return len(pods) == int(min(p.warm+w.standby, p.maxRunners))
+	})
+}
+
+// addSecret makes a Secret of the pool's name, in the form that both contenders read.
+func (s *stage) addSecret(ctx context.Context, p pool) error {
+	return s.Client.Create(ctx, &corev1.Secret{ObjectMeta: s.Meta(p.name), StringData: map[string]string{"github_token": p.scope.Token()}})
+}

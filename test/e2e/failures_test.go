@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/test/githubsim"
+	"github.com/warmpool/warmpool/test/nodesim"
+	"github.com/warmpool/warmpool/test/testbed"
+)
+
+func (s *site) poolOnImage(name string, minIdle int32, runnerImage string) *v1alpha1.RunnerPool {
+	pool := s.NewPool(name, minIdle, 10)
+	pool.Spec.Template = s.Template(image(runnerImage))
+	return pool
+}
+
+func TestARunnerThatExitsAtOnceCausesNoRunaway(t *testing.T) {
+	s := newSite(t, testbed.SiteOptions{})
+	pool := s.poolOnImage("linux", 5, nodesim.ImageExitsAtOnce)
+	s.create(pool)
+	window := time.After(90 * time.Second)
+
+	message := s.awaitCondition(pool, v1alpha1.ConditionReady, metav1.ConditionFalse, "FailedStarts")
+	assert.Contains(t, message, "RunnerExited, exit code 0")
+	assert.Contains(t, message, nodesim.ExitsAtOnceLog)
+	<-window
+	assert.LessOrEqual(t, s.Org.Registrations(), 30)
+	t.Logf("%d registrations in 90 s", s.Org.Registrations())
+	last := s.current(t, pool).Status.LastFailedStart
+	require.NotNil(t, last)
+	assert.Equal(t, new(int32(0)), last.ExitCode)
+
+	s.edit(pool, func(spec *v1alpha1.RunnerPoolSpec) { spec.Template = s.Template(nil) })
+	s.awaitPods(pool, runnerpod.Idle, 5)
+	s.awaitRegistrations(5)
+	s.awaitReady(pool)
+}
+
+func TestRunnersThatCannotWorkAreNamedForWhatTheyAre(t *testing.T) {
+	s := newSite(t, testbed.SiteOptions{})
+	outdated, unpullable := s.poolOnImage("outdated", 3, nodesim.ImageOutdated), s.poolOnImage("unpullable", 3, nodesim.ImageUnpullable)
+	s.create(outdated, unpullable)
+
+	assert.Contains(t, s.awaitCondition(outdated, v1alpha1.ConditionReady, metav1.ConditionFalse, "RunnerOutdated"), "newer image")
+	assert.Contains(t, s.awaitCondition(unpullable, v1alpha1.ConditionReady, metav1.ConditionFalse, "StartBlocked"), nodesim.ImageUnpullable)
+	stuck := s.awaitPods(unpullable, runnerpod.Starting, 3)
+
+	s.edit(unpullable, func(spec *v1alpha1.RunnerPoolSpec) { spec.StartTimeout = duration(2 * time.Second) })
+	assert.Contains(t, s.awaitCondition(unpullable, v1alpha1.ConditionReady, metav1.ConditionFalse, "FailedStarts"), nodesim.ImageUnpullable)
+	for _, pod := range stuck {
+		s.awaitDeregistered(pod.Annotations[runnerpod.AnnotationRunnerName])
+	}
+}
+
+func (s *site) awaitDeregistered(runnerName string) {
+	s.t.Helper()
+	s.eventually(func(c *assert.CollectT) {
+		assert.False(c, slices.ContainsFunc(s.Org.Runners(), func(r githubsim.Runner) bool { return r.Name == runnerName }), "%s is registered", runnerName)
+	})
+}
+
+func TestAProcessThatOutlivesItsJobFreesItsPlace(t *testing.T) {
+	s := newSite(t, testbed.SiteOptions{})
+	pool := s.poolOnImage("linux", 1, nodesim.ImageOutlivesJob)
+	pool.Spec.MaxRunners = new(int32(1))
+	s.create(pool)
+
+	s.finish(s.queue(pool, 2, time.Second)...)
+}
+
+func TestRunnersThatGitHubLostOrCannotReachAreReplaced(t *testing.T) {
+	s := newSite(t, testbed.SiteOptions{})
+	lost, offline, deaf := s.NewPool("lost", 2, 2), s.poolOnImage("offline", 1, nodesim.ImageNeverConnects), s.NewPool("deaf", 1, 1)
+	s.create(lost, offline, deaf)
+	gone := s.awaitPods(lost, runnerpod.Idle, 2)[0]
+	require.True(t, s.Org.DeleteRunner(gone.Annotations[runnerpod.AnnotationRunnerName]))
+	require.True(t, s.Org.Deafen(s.awaitPods(deaf, runnerpod.Idle, 1)[0].Annotations[runnerpod.AnnotationRunnerName]))
+	job := s.queue(deaf, 1, time.Second)
+
+	s.eventually(func(c *assert.CollectT) {
+		idle := s.pods(c, lost, runnerpod.Idle)
+		assert.Len(c, idle, 2)
+		assert.NotContains(c, uids(idle), gone.UID)
+		last := s.current(c, offline).Status.LastFailedStart
+		require.NotNil(c, last)
+		assert.Equal(c, "NeverOnline", last.Reason)
+	})
+	s.finish(job...)
+	assert.EqualValues(t, 1, s.metric(t, "warmpool_retirements_total", `pool="deaf"`, `reason="IdleWhileJobsWait"`))
+}
+
+func TestTheSweepRemovesOnlyThePoolsOwnLeftovers(t *testing.T) {
+	inBothModes(t, testbed.SiteOptions{}, func(t *testing.T, s *site, pool *v1alpha1.RunnerPool) {
+		s.create(pool)
+		idle := s.awaitPods(pool, runnerpod.Idle, 2)
+		elsewhere := pool.DeepCopy()
+		elsewhere.UID = "the-same-name-in-another-cluster"
+		others := []string{"build-server", runnerpod.RunnerName(runnerpod.RunnerPrefix(elsewhere), idle[0].UID)}
+		for _, name := range others {
+			s.Org.Register(name, "other")
+		}
+
+		// The pods go while no controller is there to see it.
+		s.controller.Kill()
+		for _, pod := range idle {
+			require.NoError(t, s.Client.Delete(t.Context(), &pod))
+		}
+		s.awaitPods(pool, runnerpod.Parked, 2)
+		s.startController()
+
+		for _, pod := range s.awaitPods(pool, runnerpod.Idle, 2) {
+			others = append(others, pod.Annotations[runnerpod.AnnotationRunnerName])
+		}
+		s.eventually(func(c *assert.CollectT) {
+			var names []string
+			for _, runner := range s.Org.Runners() {
+				names = append(names, runner.Name)
+			}
+			assert.ElementsMatch(c, others, names)
+		})
+	})
+}

@@ -1,0 +1,188 @@
+//go:build soak
+
+// Package soak runs many jobs through two controllers while everything around them fails.
+package soak
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/test/githubsim"
+	"github.com/warmpool/warmpool/test/nodesim"
+	"github.com/warmpool/warmpool/test/testbed"
+)
+
+var (
+	jobCount = flag.Int("jobs", 2000, "number of jobs")
+	seed     = flag.Uint64("seed", 1, "seed of the jobs and faults")
+)
+
+const (
+	minIdle, maxRunners = 4, 30
+	// backlog paces the jobs to what the machine can run, so that the faults meet a working pool.
+	backlog  = 80
+	patience = 10 * time.Minute
+
+	// Growth beyond these, between two like stretches of one process's life, is a leak.
+	goroutineSlack = 10
+	heapSlack      = 4 << 20
+)
+
+func TestSoak(t *testing.T) {
+	bed, err := testbed.Start(t.Context(), testbed.Options{})
+	require.NoError(t, err)
+	t.Cleanup(bed.Stop)
+	site, err := bed.NewSite(t.Context(), "soak", testbed.SiteOptions{
+		Nodes:   6,
+		Kubelet: nodesim.Options{ContainerStart: 100 * time.Millisecond, Connect: 200 * time.Millisecond},
+		GitHub:  githubsim.Options{MintLatency: 100 * time.Millisecond, Latency: 20 * time.Millisecond, StartedDelay: 300 * time.Millisecond, TokenTTL: 3 * time.Minute},
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, site.Close(context.Background())) })
+	s := &soak{Site: site, t: t, random: rand.New(rand.NewPCG(*seed, 0)), struck: map[string]bool{}, faults: map[string]int{}, profiles: map[*testbed.Controller]string{}}
+	for _, mode := range []v1alpha1.Mode{v1alpha1.ModeScaleSet, v1alpha1.ModeClassic} {
+		pool := site.NewPool(strings.ToLower(string(mode)), minIdle, maxRunners)
+		pool.Spec.Cooldown = &metav1.Duration{Duration: 2 * time.Second}
+		if pool.Spec.GitHub.Mode = mode; mode == v1alpha1.ModeClassic {
+			pool.Spec.GitHub.Repositories = []string{"app"}
+		}
+		require.NoError(t, site.Client.Create(t.Context(), pool))
+		s.pools = append(s.pools, pool.Name)
+	}
+
+	// A leak shows only in a process that lives on, so the second half spares the controllers.
+	began := time.Now()
+	s.run(*jobCount/2, append(s.survivableFaults(), s.fatalFaults()...))
+	s.run(*jobCount/4, s.survivableFaults())
+	before := s.footprint()
+	s.run(*jobCount-*jobCount/2-*jobCount/4, s.survivableFaults())
+	after := s.footprint()
+
+	lost := s.checkJobs()
+	require.Same(t, before.controller, after.controller, "the leader lived through the second half")
+	assert.LessOrEqual(t, after.goroutines, before.goroutines+goroutineSlack)
+	assert.LessOrEqual(t, after.heap, before.heap+heapSlack)
+	for _, controller := range s.Controllers() {
+		assert.False(t, strings.Contains(controller.Log(), "DATA RACE") || strings.Contains(controller.Log(), "panic"), controller.LogPath)
+	}
+	t.Logf("seed %d: %d jobs in %s; faults: %v", *seed, *jobCount, time.Since(began).Round(time.Second), s.faults)
+	t.Logf("jobs lost with an evicted pod or a dead node: %d", lost)
+	t.Logf("over the last quarter: goroutines %d to %d, live heap %.1f to %.1f MiB",
+		before.goroutines, after.goroutines, float64(before.heap)/(1<<20), float64(after.heap)/(1<<20))
+}
+
+type soak struct {
+	*testbed.Site
+	t        *testing.T
+	random   *rand.Rand
+	pools    []string
+	profiles map[*testbed.Controller]string // each one's pprof address
+	struck   map[string]bool                // pods and nodes that a fault took down, job and all
+	faults   map[string]int
+}
+
+// run feeds jobs, with each fault in turn in a shuffled order, and returns when the pools are at rest again.
+func (s *soak) run(jobs int, faults []fault) {
+	var deck []fault
+	var mend func()
+	ticks := time.NewTicker(time.Second)
+	defer ticks.Stop()
+	for tick, round, stuckAt := 0, 0, time.Now().Add(patience); jobs > 0 || round == 0 || (round == 1 && len(deck) > 0); tick++ {
+		require.True(s.t, time.Now().Before(stuckAt), "the pools have stopped running jobs")
+		s.keepTwoControllers()
+		for range min(jobs, backlog-s.unfinished(), 1+s.random.IntN(24)) {
+			s.Org.Queue(githubsim.JobSpec{
+				// Most go to the scale set; a Classic pool is held to GitHub's slower pace for REST writes.
+				Labels:   []string{s.pools[s.random.IntN(5)/4]},
+				Duration: time.Duration(200+s.random.IntN(3000)) * time.Millisecond,
+			})
+			jobs, stuckAt = jobs-1, time.Now().Add(patience)
+		}
+		if tick%4 == 3 {
+			if mend != nil {
+				mend()
+			}
+			if len(deck) == 0 {
+				deck, round = s.shuffled(faults), round+1
+			}
+			s.faults[deck[0].name]++
+			mend, deck = deck[0].strike(), deck[1:]
+		}
+		<-ticks.C
+	}
+	if mend != nil {
+		mend()
+	}
+	s.awaitRest()
+}
+
+func (s *soak) shuffled(faults []fault) (deck []fault) {
+	for _, i := range s.random.Perm(len(faults)) {
+		deck = append(deck, faults[i])
+	}
+	return deck
+}
+
+func (s *soak) unfinished() (n int) {
+	for _, job := range s.GitHub.Jobs() {
+		if !job.Finished() {
+			n++
+		}
+	}
+	return n
+}
+
+// awaitRest waits until no job is waiting, and no pod or registration is left but the warm runners'.
+func (s *soak) awaitRest() {
+	require.EventuallyWithT(s.t, func(c *assert.CollectT) {
+		s.keepTwoControllers()
+		require.Zero(c, s.unfinished(), "unfinished jobs")
+		var idle, registered []string
+		for _, pool := range s.pools {
+			pods, err := s.Pods(s.t.Context(), pool)
+			require.NoError(c, err)
+			for i, pod := range pods {
+				state := runnerpod.StateOf(&pod)
+				require.Nil(c, pod.DeletionTimestamp, pod.Name)
+				require.True(c, state == runnerpod.Idle || (state == runnerpod.Parked && i < len(pods)-1), "%s is %s", pod.Name, state)
+				if state == runnerpod.Idle {
+					idle = append(idle, pod.Annotations[runnerpod.AnnotationRunnerName])
+				}
+			}
+		}
+		for _, runner := range s.Org.Runners() {
+			require.True(c, runner.Online, runner.Name)
+			registered = append(registered, runner.Name)
+		}
+		assert.Len(c, idle, minIdle*len(s.pools))
+		assert.ElementsMatch(c, idle, registered)
+	}, patience, time.Second)
+}
+
+// checkJobs returns the number of lost jobs, each of which a fault must have taken down directly.
+func (s *soak) checkJobs() (lost int) {
+	excused := map[string]bool{}
+	for _, pod := range s.NodeSet.Pods() {
+		excused[pod.RunnerName] = s.struck[string(pod.UID)] || s.struck[pod.Node]
+	}
+	jobs := s.GitHub.Jobs()
+	require.Len(s.t, jobs, *jobCount)
+	for _, job := range jobs {
+		assert.Equal(s.t, 1, job.Runs, "runs of job %d", job.ID)
+		if !job.Succeeded() {
+			lost++
+			assert.True(s.t, excused[job.RunnerName], "job %d on %s was lost, and no fault struck it", job.ID, job.RunnerName)
+		}
+	}
+	return lost
+}
