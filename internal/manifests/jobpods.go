@@ -55,8 +55,34 @@ func sharesWorkVolume(pool *v1alpha1.RunnerPool) bool {
 
 func (o *Objects) addJobPods(pod *runnerPod, job corev1.PodTemplateSpec) {
 	pool := pod.pool
+	o.grantHookRights(pod)
 	pod.addWorkDir()
+	pod.addStockHook()
+	if bringsHookTemplate(pod.runner) {
+		return
+	}
 
+	name := runnerpod.ResourceName(pool) + "-jobs"
+	o.ConfigMap = &corev1.ConfigMap{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: objectMeta(pool, name),
+		Data:       map[string]string{jobTemplateName: toJSON(hookTemplate(pod, job))},
+	}
+	o.JobBudget = budget(pool, name, policyv1.PodDisruptionBudgetSpec{
+		MinAvailable: new(intstr.FromInt32(allJobPods)),
+		Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{labelJobPodOf: runnerpod.PoolID(pool)}},
+	})
+	pod.addShim(name, &job.Spec)
+}
+
+// bringsHookTemplate says whether the runner names a template file of its own.
+// Nothing can be added to that, so its hook runs as it would anywhere else.
+func bringsHookTemplate(runner *corev1.Container) bool {
+	return findEnv(runner, jobhook.EnvTemplate) != nil
+}
+
+func (o *Objects) grantHookRights(pod *runnerPod) {
+	pool := pod.pool
 	name := runnerpod.ResourceName(pool)
 	bindingName, account := name, serviceAccount(&pod.Spec)
 	if account == "" {
@@ -81,19 +107,8 @@ func (o *Objects) addJobPods(pod *runnerPod, job corev1.PodTemplateSpec) {
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: pool.Namespace}},
 	}
-	o.ConfigMap = &corev1.ConfigMap{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-		ObjectMeta: objectMeta(pool, name+"-jobs"),
-		Data:       map[string]string{jobTemplateName: toJSON(hookTemplate(pod, job))},
-	}
-	o.JobBudget = budget(pool, name+"-jobs", policyv1.PodDisruptionBudgetSpec{
-		MinAvailable: new(intstr.FromInt32(allJobPods)),
-		Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{labelJobPodOf: runnerpod.PoolID(pool)}},
-	})
-
 	pod.Spec.ServiceAccountName = account
 	pod.Spec.AutomountServiceAccountToken = new(true)
-	pod.addHook(o.ConfigMap.Name, &job.Spec)
 }
 
 // HookRules is what the stock hooks demand; they refuse to run with less. The
@@ -127,21 +142,28 @@ func (p *runnerPod) addWorkDir() {
 	makeVolumesWritable(&p.Spec)
 }
 
-// addHook has the runner call the launcher's shim, and the shim the stock hook.
-func (p *runnerPod) addHook(configMap string, job *corev1.PodSpec) {
+func (p *runnerPod) addStockHook() {
+	hook := copyingHook
+	if sharesWorkVolume(p.pool) {
+		hook = sharingHook
+	}
+	defaultEnv(p.runner,
+		corev1.EnvVar{Name: envHook, Value: hook},
+		fieldEnv(jobhook.EnvPodName, "metadata.name"),
+		fieldEnv("ACTIONS_RUNNER_KUBERNETES_NAMESPACE", "metadata.namespace"),
+		corev1.EnvVar{Name: "ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", Value: strconv.FormatBool(*p.pool.Spec.JobPods.RequireContainer)},
+		// The copying hook takes the runner's node binaries from this image.
+		corev1.EnvVar{Name: "ACTIONS_RUNNER_IMAGE", Value: p.runner.Image},
+	)
+}
+
+// addShim puts the launcher's shim between the runner and its hook, be that the
+// stock one or one that the template names.
+func (p *runnerPod) addShim(configMap string, job *corev1.PodSpec) {
 	volume := launcher.Volume(launcher.Dir)
-	jobPods := p.pool.Spec.JobPods
-	settings := jobhook.Settings{Hook: copyingHook, Limits: jobLimits(jobPods.MaxResources)}
-	if jobPods.WorkVolume != nil {
-		settings.Hook = sharingHook
-		defaultEnv(p.runner,
-			corev1.EnvVar{Name: "ACTIONS_RUNNER_USE_KUBE_SCHEDULER", Value: "true"},
-			fieldEnv(jobhook.EnvNodeName, "spec.nodeName"))
-	}
-	// A hook that the template names takes the stock hook's place behind the shim.
-	if own := findEnv(p.runner, envHook); own != nil {
-		settings.Hook, own.Value = own.Value, volume.HookScript()
-	}
+	hook := findEnv(p.runner, envHook)
+	settings := jobhook.Settings{Hook: hook.Value, Limits: jobLimits(p.pool.Spec.JobPods.MaxResources)}
+	hook.Value = volume.HookScript()
 	for _, claim := range cacheClaims(p.pool) {
 		if usesVolume(job, claim.Name) {
 			settings.Caches = append(settings.Caches, claim.Name)
@@ -155,15 +177,13 @@ func (p *runnerPod) addHook(configMap string, job *corev1.PodSpec) {
 		LocalObjectReference: corev1.LocalObjectReference{Name: configMap},
 	}})
 	defaultEnv(p.runner,
-		corev1.EnvVar{Name: envHook, Value: volume.HookScript()},
 		corev1.EnvVar{Name: jobhook.EnvSettings, Value: toJSON(settings)},
-		corev1.EnvVar{Name: jobhook.EnvTemplate, Value: jobTemplateDir + "/" + jobTemplateName},
-		fieldEnv(jobhook.EnvPodName, "metadata.name"),
-		fieldEnv("ACTIONS_RUNNER_KUBERNETES_NAMESPACE", "metadata.namespace"),
-		corev1.EnvVar{Name: "ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", Value: strconv.FormatBool(*jobPods.RequireContainer)},
-		// The copying hook takes the runner's node binaries from this image.
-		corev1.EnvVar{Name: "ACTIONS_RUNNER_IMAGE", Value: p.runner.Image},
-	)
+		corev1.EnvVar{Name: jobhook.EnvTemplate, Value: jobTemplateDir + "/" + jobTemplateName})
+	if sharesWorkVolume(p.pool) {
+		defaultEnv(p.runner,
+			corev1.EnvVar{Name: "ACTIONS_RUNNER_USE_KUBE_SCHEDULER", Value: "true"},
+			fieldEnv(jobhook.EnvNodeName, "spec.nodeName"))
+	}
 }
 
 func jobLimits(maxResources corev1.ResourceList) *jobhook.Limits {

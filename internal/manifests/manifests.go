@@ -45,7 +45,8 @@ type Objects struct {
 	ServiceAccount *corev1.ServiceAccount
 	Role           *rbacv1.Role
 	RoleBinding    *rbacv1.RoleBinding
-	// ConfigMap holds the job pod's template.
+	// ConfigMap holds the job pod's template. It and JobBudget are also nil when
+	// the runner brings a hook template of its own.
 	ConfigMap *corev1.ConfigMap
 	// JobBudget keeps drains off job pods.
 	JobBudget *policyv1.PodDisruptionBudget
@@ -59,7 +60,10 @@ func (o Objects) Supporting() []client.Object {
 		objects = append(objects, o.ServiceAccount)
 	}
 	if o.Role != nil {
-		objects = append(objects, o.Role, o.RoleBinding, o.ConfigMap, o.JobBudget)
+		objects = append(objects, o.Role, o.RoleBinding)
+	}
+	if o.ConfigMap != nil {
+		objects = append(objects, o.ConfigMap, o.JobBudget)
 	}
 	return objects
 }

@@ -73,6 +73,8 @@ func TestAMistakeIsRefusedWithItsPathAndItsMend(t *testing.T) {
 		{tied(``) + `, ` + pod(`volumes: [{name: work}]`), "spec.jobPods.workVolume", "remove one"},
 		{job(``) + `, ` + pod(`automountServiceAccountToken: false`), podPath + "automountServiceAccountToken", "spec.jobPods"},
 		{job(``) + `, ` + runner(`env: [{name: ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE}]`), podPath + "containers[0].env[0]", "spec.jobPods.template"},
+		{`jobPods: {maxResources: {cpu: 1}}, ` + runner(`env: [{name: ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE}]`), podPath + "containers[0].env[0]", "maxResources"},
+		{`jobPods: {}, network: {proxySecretName: a}, ` + runner(`env: [{name: ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE}]`), podPath + "containers[0].env[0]", "proxySecretName"},
 		{job(``) + `, ` + runner(`env: [{name: ACTIONS_RUNNER_CONTAINER_HOOKS}]`), podPath + "containers[0].env[0]", "plain path"},
 	} {
 		t.Run(tc.path, func(t *testing.T) {

@@ -149,9 +149,25 @@ func (in input) validateHookHost() field.ErrorList {
 	if hook := findEnv(runner, envHook); hook != nil && hook.Value == "" {
 		errs = append(errs, forbidEnv(runner, at, envHook, "with spec.jobPods it must be a plain path; give one, or remove it")...)
 	}
-	return slices.Concat(errs,
-		forbidEnv(runner, at, jobhook.EnvTemplate, "move that template to spec.jobPods.template"),
-		forbidEnv(runner, at, jobhook.EnvSettings, "it is set for you; remove it"))
+	if other := in.needsGeneratedTemplate(); other != "" {
+		errs = append(errs, forbidEnv(runner, at, jobhook.EnvTemplate,
+			"a template file cannot be used together with "+other+"; move its content to spec.jobPods.template")...)
+	}
+	return append(errs, forbidEnv(runner, at, jobhook.EnvSettings, "it is set for you; remove it")...)
+}
+
+// needsGeneratedTemplate names a field that works only through the generated hook template, if one is set.
+func (in input) needsGeneratedTemplate() string {
+	switch spec := in.pool.Spec; {
+	case spec.JobPods.Template != nil:
+		return "spec.jobPods.template"
+	case len(spec.JobPods.MaxResources) > 0:
+		return "spec.jobPods.maxResources"
+	case spec.Network != nil && spec.Network.ProxySecretName != "":
+		return "spec.network.proxySecretName" // The stock hook would write the password into the job pod.
+	default:
+		return ""
+	}
 }
 
 // validateWorkVolume checks that a job pod can join its runner, on its node and volume.

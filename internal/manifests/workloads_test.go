@@ -147,6 +147,16 @@ func TestTheShimIsToldOfTheHookTheLimitsAndTheCaches(t *testing.T) {
 	}
 }
 
+func TestARunnersOwnHookTemplateGoesStraightToTheStockHook(t *testing.T) {
+	objects := build(t, poolOf(t, `jobPods: {workVolume: {size: 1Gi}},
+		template: {spec: {containers: [{name: runner, image: own, env: [{name: ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE, value: /own.yaml}]}]}}`))
+	vars := env(objects.StatefulSet.Spec.Template.Spec.Containers[0])
+	assert.Equal(t, "/own.yaml", vars[jobhook.EnvTemplate])
+	assert.Equal(t, "/home/runner/k8s/index.js", vars["ACTIONS_RUNNER_CONTAINER_HOOKS"])
+	assert.NotContains(t, vars, "ACTIONS_RUNNER_USE_KUBE_SCHEDULER", "its job pod may lack the tolerations")
+	assert.Len(t, objects.Supporting(), 4, "the budget and the hook's rights")
+}
+
 func TestTheHooksRoleGoesToTheTemplatesOwnAccount(t *testing.T) {
 	objects := build(t, poolOf(t, `jobPods: {}, template: {spec: {serviceAccountName: own}}`))
 	assert.Nil(t, objects.ServiceAccount)
