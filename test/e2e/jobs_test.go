@@ -68,18 +68,25 @@ func TestAJobOnAWarmPoolWaitsForNoPod(t *testing.T) {
 }
 
 func TestAHundredJobsRunOnTwentyRunners(t *testing.T) {
-	options := testbed.SiteOptions{GitHub: githubsim.Options{MintLatency: 100 * time.Millisecond, Acquire: true, TruncateAt: 10, IgnoreCapacity: true}}
-	s := newSite(t, options)
-	pool := s.NewPool("linux", 2, 20)
-	pool.Spec.Cooldown = duration(2 * time.Second)
-	s.create(pool)
-	s.awaitReady(pool)
+	t.Parallel()
+	for name, github := range map[string]githubsim.Options{
+		"jobs must be acquired":  {MintLatency: 100 * time.Millisecond, Acquire: true},
+		"messages are truncated": {MintLatency: 100 * time.Millisecond, TruncateAt: 3, IgnoreCapacity: true, RequeueAfter: time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, testbed.SiteOptions{GitHub: github})
+			pool := s.NewPool("linux", 2, 20)
+			pool.Spec.Cooldown = duration(2 * time.Second)
+			s.create(pool)
+			s.awaitReady(pool)
 
-	s.finish(s.queue(pool, 100, 500*time.Millisecond)...)
+			s.finish(s.queue(pool, 100, 500*time.Millisecond)...)
 
-	assert.LessOrEqual(t, mostAtOnce(s.NodeSet.Pods()), 20)
-	s.awaitPods(pool, runnerpod.Idle, 2)
-	s.awaitRegistrations(2)
+			assert.LessOrEqual(t, mostAtOnce(s.NodeSet.Pods()), 20)
+			s.awaitPods(pool, runnerpod.Idle, 2)
+			s.awaitRegistrations(2)
+		})
+	}
 }
 
 func TestShrinkingAndGrowingAtOnceLosesNoJob(t *testing.T) {
