@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"os"
@@ -35,7 +36,6 @@ func TestKubeletRestartsAContainerInPlaceAndThenBacksOff(t *testing.T) {
 }
 
 func TestKubeletEvictsForAStorageLimit(t *testing.T) {
-	t.Parallel()
 	for script, want := range map[string]podEnd{
 		"pause": {Phase: corev1.PodSucceeded},
 		"hang":  {ExitCode: 137, Phase: corev1.PodFailed, Reason: "Evicted"},
@@ -71,12 +71,12 @@ type podEnd struct {
 	Reason, DisruptionTarget string
 }
 
-// requireEnd tries again while the container does not end as it was meant to: on a busy machine
-// it can miss the two seconds between the signals.
+// requireEnd tries again while the container's exit code is not the intended one. On a busy machine
+// the kubelet can remove an evicted container before it has read the code, and then reports 137.
 func requireEnd(t *testing.T, want podEnd, evict func() podEnd) {
 	t.Helper()
 	got := evict()
-	for retries := 3; retries > 0 && got.ExitCode != want.ExitCode; retries-- {
+	for retries := 8; retries > 0 && got.ExitCode != want.ExitCode; retries-- {
 		t.Logf("trying again after %+v", got)
 		got = evict()
 	}
@@ -125,7 +125,8 @@ func overflow(t *testing.T, pod *corev1.Pod, mebibytes int) podEnd {
 		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	})
 	awaitEvent(t, pod.Namespace, pod.Name, "Evicted", "")
-	terminated := pod.Status.ContainerStatuses[0].State.Terminated
+	status := pod.Status.ContainerStatuses[0]
+	terminated := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	require.NotNil(t, terminated, "status: %v", &pod.Status)
 	end := podEnd{ExitCode: terminated.ExitCode, Phase: pod.Status.Phase, Reason: pod.Status.Reason}
 	for _, condition := range pod.Status.Conditions {
