@@ -23,6 +23,12 @@ type record struct {
 	closed  bool // it is reported, or there is nothing to report
 }
 
+func newRecord(pod *corev1.Pod, evicted string) *record {
+	// A pod that is already being deleted when it is first seen may have been retired by an earlier leader.
+	verdict, _ := Classify(pod, evicted)
+	return &record{evicted: evicted, closed: verdict.Cause == Deleted}
+}
+
 // vague reports whether the verdict may yet give way to a better one.
 func (v Verdict) vague() bool { return v.Cause == "" || v.Cause == Unknown || v.Cause == Deleted }
 
@@ -65,8 +71,8 @@ func (r *record) outcome(now time.Time, dismissed bool) (ready, jobLost bool) {
 	}
 	exit := runnerExit(r.pod)
 	switch {
-	case exit != nil && exit.ExitCode != 0, exit == nil && (r.verdict.Cause == NodeLost || abandoned(r.pod)):
-		return true, true
+	case exit != nil && exit.ExitCode != 0, exit == nil && (!r.verdict.graceful() || abandoned(r.pod)):
+		return true, true // GitHub reports a lost job complete too, so dismissal proves nothing here
 	case exit != nil && r.verdict.graceful(), dismissed:
 		return true, false
 	}

@@ -167,7 +167,7 @@ func (w *Watcher) observe(object any, gone bool) {
 	w.mu.Lock()
 	r := w.records[pod.UID]
 	if r == nil {
-		r = &record{evicted: w.early[pod.UID].message}
+		r = newRecord(pod, w.early[pod.UID].message)
 		w.records[pod.UID] = r
 		w.metrics.start(pool)
 	}

@@ -81,9 +81,10 @@ func TestEachLossIsReportedOnce(t *testing.T) {
 		"the Event comes after the pod is gone": {
 			[]step{becomes(exitedCleanly, succeeded), becomes(terminating), goes, passes(time.Second), kubeletSays(overItsSize)}, StorageLimit, false,
 		},
-		"the exit overtakes the Event": {[]step{becomes(exitedCleanly), kubeletSays(overItsSize), becomes(succeeded), goes}, StorageLimit, false},
-		"the Event never comes":        {[]step{becomes(exitedCleanly, succeeded), becomes(terminating), goes}, Unknown, false},
-		"a job exits 0 on eviction":    {[]step{takesAJob, kubeletSays(overItsSize), becomes(exitedCleanly, succeeded), goes}, StorageLimit, true},
+		"the exit overtakes the Event":                    {[]step{becomes(exitedCleanly), kubeletSays(overItsSize), becomes(succeeded), goes}, StorageLimit, false},
+		"the Event never comes":                           {[]step{becomes(exitedCleanly, succeeded), becomes(terminating), goes}, Unknown, false},
+		"a job exits 0 on eviction":                       {[]step{takesAJob, kubeletSays(overItsSize), becomes(exitedCleanly, succeeded), goes}, StorageLimit, true},
+		"an evicted job's pod goes before its exit shows": {[]step{takesAJob, kubeletSays(overItsSize), isDismissed, goes}, StorageLimit, true},
 		"a job completes just in time": {
 			[]step{takesAJob, kubeletSays(lowOnDisk), becomes(exitedCleanly, succeeded), goes, isDismissed}, NodePressure, false,
 		},
@@ -139,6 +140,9 @@ func TestWhatIsNoLoss(t *testing.T) {
 			assert.Empty(t, s.strikes)
 		})
 	}
+	t.Run("an earlier leader retired it", func(t *testing.T) {
+		assert.Empty(t, newStory(runner(terminating)).tell(goes, passes(time.Hour)).losses)
+	})
 	t.Run("a parked pod is deleted", func(t *testing.T) {
 		parked := runner(func(pod *corev1.Pod) { delete(pod.Annotations, runnerpod.AnnotationRunnerID) })
 		assert.Empty(t, newStory(parked).tell(goes, passes(time.Hour)).losses)
