@@ -26,8 +26,8 @@ type pool struct {
 // One pool is kept warm. The other scales from zero, to show what a job waits without a warm runner.
 var pools = []pool{
 	{
-		name: "linux", minIdle: 4, maxRunners: 12, cooldown: 15 * time.Second, requests: resources("1", "4Gi"),
-		jobNames: []string{"build", "lint", "test", "docs"}, gap: 2500 * time.Millisecond, matrixEvery: 16, matrixSize: 8,
+		name: "linux", minIdle: 5, maxRunners: 12, cooldown: 15 * time.Second, requests: resources("1", "4Gi"),
+		jobNames: []string{"build", "lint", "test", "docs"}, gap: 2500 * time.Millisecond, matrixEvery: 24, matrixSize: 8,
 	},
 	{
 		name: "large", minIdle: 0, maxRunners: 2, cooldown: time.Second, requests: resources("4", "16Gi"),
@@ -38,7 +38,9 @@ var pools = []pool{
 // feed queues jobs of 5 to 10 seconds until ctx ends. A seed always gives the same jobs.
 func feed(ctx context.Context, org *githubsim.Scope, p pool, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, seed))
-	around := func(mean time.Duration) time.Duration { return mean*2/3 + time.Duration(random.Int64N(int64(mean*2/3))) }
+	around := func(mean time.Duration) time.Duration {
+		return mean*2/3 + time.Duration(random.Int64N(int64(mean*2/3)))
+	}
 	for run := 1; ; run++ {
 		size := 1
 		if run%p.matrixEvery == 0 {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/warmpool/warmpool/test/controlplane"
 	"github.com/warmpool/warmpool/test/githubsim"
+	"github.com/warmpool/warmpool/test/metricsim"
 	"github.com/warmpool/warmpool/test/nodesim"
 	"github.com/warmpool/warmpool/test/testbed"
 )
@@ -27,7 +28,7 @@ const (
 	// The other two are assumptions.
 	containerStart = time.Second
 	registration   = 500 * time.Millisecond
-	connection     = 3 * time.Second
+	connection     = 2500 * time.Millisecond
 )
 
 var simulated = fmt.Sprintf(`Real: the controller, etcd, the API server, controller manager and scheduler.
@@ -73,7 +74,14 @@ func resources(cpu, memory string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
 }
 
-func (d *demo) warm(ctx context.Context) (err error) {
+func (d *demo) warm(ctx context.Context) error {
+	usage, err := metricsim.Start(ctx, d.site.Cluster)
+	if err != nil {
+		return err
+	}
+	for _, node := range d.site.NodeSet.Nodes() {
+		usage.Set(node.Name, resources("1", "4Gi"))
+	}
 	if d.controller, err = d.site.StartController(ctx); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -50,17 +52,13 @@ func (f *Flags) loader() clientcmd.ClientConfig {
 
 // Connect returns the clients for the chosen cluster. It makes no request.
 func (f *Flags) Connect() (*Cluster, error) {
-	loader := f.loader()
-	config, err := loader.ClientConfig()
+	config, err := f.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig")
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	namespace, _, err := loader.Namespace()
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-	}
+	namespace := f.Namespace()
 	if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
 		return nil, fmt.Errorf("--namespace %q: %s", namespace, strings.Join(faults, "; "))
 	}
@@ -70,6 +68,12 @@ func (f *Flags) Connect() (*Cluster, error) {
 	}
 	cluster.Namespace, cluster.AllNamespaces = namespace, f.AllNamespaces
 	return cluster, nil
+}
+
+// Namespace is that of -n, else the context's, else "default". It needs no usable kubeconfig.
+func (f *Flags) Namespace() string {
+	namespace, _, _ := f.loader().Namespace()
+	return cmp.Or(namespace, metav1.NamespaceDefault)
 }
 
 // NamespaceIsExplicit reports whether -n was given.

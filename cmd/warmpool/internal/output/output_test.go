@@ -15,6 +15,10 @@ func TestLineKeepsWordsAndDropsWhatATerminalObeys(t *testing.T) {
 	assert.Equal(t, "red ]0;title 构建 é ?", Line("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\a构建\t\u202eé\u009b\xff"))
 }
 
+func TestHarmlessKeepsTheLayout(t *testing.T) {
+	assert.Equal(t, "a\n\t  b [2J", Harmless("a\n\t  b\x1b[2J"))
+}
+
 func TestNoTextPutsAControlCharacterOnTheScreen(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")

@@ -21,6 +21,16 @@ func Line(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
+// Harmless drops the control characters of text that is already laid out.
+func Harmless(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\t' || unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
 // Lines makes each line of text a Line, and drops the empty ones.
 func Lines(text string) (lines []string) {
 	for line := range strings.Lines(text) {

@@ -74,7 +74,7 @@ func (s *source) roomOf(ctx context.Context, pool *v1alpha1.RunnerPool) *room {
 	}
 	counted, why := kube.Room(s.nodes, pool, objects)
 	if !counted.Known {
-		return &room{Message: "this login cannot list the cluster's nodes and pods"}
+		return &room{Message: "nodes and pods cannot be listed cluster-wide; this login may lack the right"}
 	}
 	return &room{Fits: &counted.Fits, Message: why}
 }

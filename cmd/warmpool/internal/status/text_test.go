@@ -128,7 +128,7 @@ func TestOnePoolAsTextAndAsJSON(t *testing.T) {
 
 func TestWhatCouldBeReadIsShown(t *testing.T) {
 	p := shortPool()
-	p.LastFailedStart, p.detail = nil, &detail{Room: &room{Message: "this login cannot list the cluster's nodes and pods"}}
+	p.LastFailedStart, p.detail = nil, &detail{Room: &room{Message: "nodes and pods cannot be listed cluster-wide; this login may lack the right"}}
 	assertGolden(t, "partial.txt", view{now: now}.render(report{Pools: []pool{p}, Errors: []string{"cannot read the runners: pods is forbidden"}}))
 }
 

@@ -1,0 +1,93 @@
+// Package check is the command `warmpool check`. It makes every check that an earlier failure does not rule out,
+// and changes nothing, in the cluster or on GitHub.
+package check
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/kube"
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/output"
+)
+
+type options struct {
+	kube           *kube.Flags
+	format         *output.Format
+	files          []string
+	serviceAccount string
+}
+
+// NewCommand returns the check command.
+func NewCommand() *cobra.Command {
+	var o options
+	command := &cobra.Command{
+		Use:   "check [POOL]",
+		Short: "Check the cluster, the controller and the pools, before or after install",
+		Long: `Check the cluster, the controller's rights, and each pool's spec, credential,
+runner group and nodes. Nothing is changed, in the cluster or on GitHub.
+
+The pools are those in the cluster, or with -f those in a file. GitHub is called
+from this machine. The exit code is 1 if any check fails.`,
+		Example: `  # The install and every pool
+  warmpool check -A
+
+  # One pool
+  warmpool check linux -n ci
+
+  # Before anything is applied; a Secret in the files stands in for the cluster's
+  warmpool check -f pool.yaml -f secret.yaml
+  kubectl kustomize deploy/overlays/dev | warmpool check -f -`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: o.run,
+	}
+	o.kube, o.format = kube.AddFlags(command), output.AddFlag(command)
+	command.ValidArgsFunction = o.kube.CompletePool
+	flags := command.Flags()
+	flags.StringSliceVarP(&o.files, "filename", "f", nil, "check the pools in this YAML or JSON file; - is standard input; repeatable")
+	flags.StringVar(&o.serviceAccount, "service-account", "", "the controller's service account, as NAMESPACE/NAME; by default its Deployment's")
+	cobra.CheckErr(command.MarkFlagFilename("filename", "yaml", "yml", "json"))
+	return command
+}
+
+func (o *options) run(command *cobra.Command, args []string) error {
+	c, err := o.newChecker(command, args)
+	if err != nil {
+		return err
+	}
+	found := c.run(command.Context())
+	if err := command.Context().Err(); err != nil {
+		return errors.New("interrupted")
+	}
+	out := command.OutOrStdout()
+	if *o.format == output.JSON {
+		err = output.WriteJSON(out, found)
+	} else {
+		width, _ := output.Size(out)
+		_, err = fmt.Fprint(out, found.text(width))
+	}
+	if err == nil && !found.OK {
+		err = fmt.Errorf("%s failed", output.Count(found.count(failed), "check"))
+	}
+	return err
+}
+
+func (o *options) newChecker(command *cobra.Command, args []string) (c *checker, err error) {
+	c = &checker{}
+	if len(args) > 0 {
+		c.poolName = args[0]
+	}
+	if o.serviceAccount != "" {
+		if c.account, err = parseAccount(o.serviceAccount); err != nil {
+			return nil, err
+		}
+	}
+	// Without a cluster, a file can still be checked against GitHub.
+	c.cluster, c.connectErr = o.kube.Connect()
+	if len(o.files) == 0 {
+		return c, nil
+	}
+	c.files = &files{namespace: o.kube.Namespace(), namespaceIsExplicit: o.kube.NamespaceIsExplicit()}
+	return c, c.files.read(o.files, command.InOrStdin(), c.poolName)
+}

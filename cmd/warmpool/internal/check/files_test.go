@@ -1,0 +1,86 @@
+package check
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	poolYAML = `apiVersion: warmpool.dev/v1alpha1
+kind: RunnerPool
+metadata: {name: linux}
+spec:
+  github: {url: "https://github.com/acme", secretName: github}
+  maxRunners: 4
+`
+	secretYAML = "apiVersion: v1\nkind: Secret\nmetadata: {name: github}\nstringData: {github_token: ghp_hush}\n"
+	poolJSON   = `{"apiVersion": "warmpool.dev/v1alpha1", "kind": "RunnerPool", "metadata": {"name": "linux"},
+	"spec": {"github": {"url": "https://github.com/acme", "secretName": "github"}, "maxRunners": 4}}`
+	secretJSON = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github"}, "data": {"github_token": "Z2hwX2h1c2g="}}`
+)
+
+func readText(text string) (*files, error) {
+	f := &files{namespace: "ci", namespaceIsExplicit: true}
+	return f, f.read([]string{"-"}, strings.NewReader(text), "")
+}
+
+func TestEveryOrdinaryFormOfAFileGivesTheSameObjects(t *testing.T) {
+	both := poolYAML + "---\n" + secretYAML
+	for name, text := range map[string]string{
+		"plain":              both,
+		"BOM and CRLF":       "\ufeff" + strings.ReplaceAll(both, "\n", "\r\n"),
+		"empty documents":    "---\n# a comment\n--- # another\n" + both + "---\n",
+		"other kinds":        "apiVersion: v1\nkind: Namespace\nmetadata: {name: ci}\n---\n" + both,
+		"the later one wins": strings.Replace(poolYAML, "4", "9", 1) + "---\n" + both,
+		"a JSON stream":      poolJSON + "\n" + secretJSON,
+		"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + poolJSON + "," + secretJSON + "]}",
+	} {
+		f, err := readText(text)
+		require.NoError(t, err, name)
+		require.Len(t, f.pools, 1, name)
+		assert.Empty(t, f.pools[0].faults, name)
+		assert.Equal(t, "ci", f.pools[0].pool.Namespace, name)
+		assert.Equal(t, int32(4), *f.pools[0].pool.Spec.MaxRunners, name)
+		assert.Equal(t, "ghp_hush", string(f.secrets[types.NamespacedName{Namespace: "ci", Name: "github"}].Data["github_token"]), name)
+	}
+}
+
+func TestAnUnusableFileIsRefusedWithoutQuotingASecret(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                  "no object of kind RunnerPool in standard input",
+		secretYAML:                          "no object of kind RunnerPool",
+		"ghp_hush\n":                        "document 1: not a Kubernetes object",
+		poolYAML + "---\na:\n\tb: ghp_hush": "document 2: not valid YAML or JSON: line 2",
+		"data: {{ghp_hush: 1}}":             "not valid YAML or JSON",
+		"data: *ghp_hush":                   "not valid YAML or JSON",
+		strings.Replace(secretYAML, "stringData", "data", 1):        "Secret ci/github: data takes base64",
+		strings.Replace(poolYAML, "name: linux", "", 1):             "has no metadata.name",
+		strings.Replace(poolYAML, "linux", "a, namespace: prod", 1): "pool prod/a is not in namespace ci",
+	} {
+		_, err := readText(text)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hush")
+	}
+	assert.ErrorContains(t, new(files).read([]string{t.TempDir()}, nil, ""), "is a folder")
+	_, err := readText(strings.Repeat("#", maxFileMiB<<20+1))
+	assert.ErrorContains(t, err, "larger than 16 MiB")
+}
+
+func TestAFaultyPoolIsKeptWithItsFault(t *testing.T) {
+	for _, c := range []struct{ from, to, want string }{
+		{"maxRunners", "maxrunners", `unknown field "spec.maxrunners"`},
+		{"4", `"4"`, "spec.maxRunners: found string, but it must be a whole number"},
+		{"secretName: github", "secretName: github, labels: x64", "spec.github.labels: found string, but it must be a list"},
+		{"maxRunners: 4", "cooldown: 5 minutes", "write a duration like 90s"},
+		{", secretName: github", "", "are both required"},
+		{"v1alpha1", "v1", "make it warmpool.dev/v1alpha1"},
+	} {
+		f, err := readText(strings.Replace(poolYAML, c.from, c.to, 1))
+		require.NoError(t, err)
+		assert.Contains(t, strings.Join(f.pools[0].faults, "\n"), c.want)
+	}
+}

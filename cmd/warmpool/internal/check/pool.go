@@ -1,0 +1,167 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/kube"
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/output"
+	"github.com/warmpool/warmpool/githubapi"
+	"github.com/warmpool/warmpool/internal/access"
+	"github.com/warmpool/warmpool/internal/manifests"
+)
+
+const (
+	githubTimeout = time.Minute
+	// newPool is how long a pool may go without a status before that is a fault.
+	newPool = time.Minute
+)
+
+func (c *checker) checkPool(ctx context.Context, pool candidate) []result {
+	if pool.written != nil && pool.written.unreadable {
+		return []result{failed.of("spec", "%s; mend that to have the rest checked", strings.Join(pool.written.faults, "; "))}
+	}
+	objects, buildErr := kube.Build(pool.RunnerPool)
+	results := []result{c.checkSpec(ctx, pool, buildErr)}
+	switch {
+	case c.cluster == nil:
+		results = append(results, skipAll("needs the cluster", "pod", "nodes")...)
+	case buildErr != nil:
+		results = append(results, skipAll("needs a valid spec", "pod", "nodes")...)
+	default:
+		results = append(results, c.checkPod(ctx, objects), c.checkNodes(ctx, pool, objects))
+	}
+	results = slices.Concat(results, c.checkServed(ctx, pool), c.checkGitHub(ctx, pool), c.checkRivals(pool))
+	if pool.written == nil {
+		results = append(results, judgeStatus(pool.RunnerPool, results, time.Now()))
+	}
+	return results
+}
+
+func skipAll(why string, checks ...string) (results []result) {
+	for _, check := range checks {
+		results = append(results, skipped.of(check, "%s", why))
+	}
+	return results
+}
+
+func (c *checker) checkNodes(ctx context.Context, pool candidate, objects manifests.Objects) result {
+	const check = "nodes"
+	room, why := kube.Room(c.nodes, pool.RunnerPool, objects)
+	switch {
+	case !room.Known:
+		return skipped.of(check, "nodes and pods cannot be listed cluster-wide; this login may lack the right")
+	case room.Fits > 0:
+		return passed.of(check, "room for %s; %s", output.Count(room.Fits, "more runner"), why)
+	case pool.written == nil && pool.Status.Idle+pool.Status.Busy > 0:
+		return warned.of(check, "no room beyond the runners that it has; %s: add nodes for it to grow", why)
+	case c.hasAutoscaler(ctx):
+		return warned.of(check, "%s: make sure that the cluster's autoscaler can add one that does", why)
+	}
+	return failed.of(check, "%s: add such a node, or change the requests, nodeSelector or tolerations in spec.template", why)
+}
+
+// checkServed looks for one controller of the pool, and for the rights that only some pools need of it.
+func (c *checker) checkServed(ctx context.Context, pool candidate) []result {
+	const check = "controller"
+	watching := slices.DeleteFunc(slices.Clone(c.controllers), func(k controller) bool { return !k.watches(pool.Namespace) })
+	switch {
+	case len(c.controllers) == 0:
+		return nil // the cluster's results say so
+	case len(watching) == 0:
+		return []result{c.missing().of(check, "none watches namespace %s: add it to a controller's --namespace, or install one there", pool.Namespace)}
+	case len(watching) > 1:
+		return []result{failed.of(check, "%s and %s both watch namespace %s: give them different values of --namespace",
+			watching[0].name, watching[1].name, pool.Namespace)}
+	}
+	var needs []need
+	if github := pool.Spec.GitHub; github.SecretNamespace != pool.Namespace {
+		needs = append(needs, need{role: foreignSecretRole, namespace: github.SecretNamespace, name: github.SecretName})
+	}
+	if pool.Spec.JobPods != nil {
+		needs = append(needs, need{role: jobPodsRole, namespace: pool.Namespace})
+	}
+	if len(needs) == 0 {
+		return nil
+	}
+	return []result{c.checkRights(ctx, "rbac", watching[0].account, needs...)}
+}
+
+var githubChecks = []string{"credential", "permission", "runner group", "rate limit"}
+
+// checkGitHub reads the credential as the controller does, so a Secret is sent only where its owner allows.
+func (c *checker) checkGitHub(ctx context.Context, pool candidate) (results []result) {
+	if pool.Spec.GitHub.SecretName == "" {
+		return skipAll("needs a valid spec", githubChecks...)
+	}
+	config, err := access.Read(ctx, c.reader(), pool.RunnerPool)
+	fault, needsPerson := errors.AsType[*access.Error](err)
+	switch {
+	case errors.Is(err, errNoCluster), apierrors.IsForbidden(err), needsPerson && fault.Reason == access.ReasonSecretUnreadable:
+		results = append(results, skipped.of("credential", "%v (it is read with your login; or give it with -f)", err))
+	case needsPerson:
+		results = append(results, failed.of("credential", "%v", err))
+	case err != nil:
+		results = append(results, untold("credential", err))
+	default:
+		results = askGitHub(ctx, config)
+	}
+	unmade := slices.DeleteFunc(slices.Clone(githubChecks), func(check string) bool {
+		return slices.ContainsFunc(results, func(r result) bool { return r.Check == check })
+	})
+	return append(results, skipAll("needs the checks above to pass", unmade...)...)
+}
+
+func askGitHub(ctx context.Context, config githubapi.Config) (results []result) {
+	ctx, cancel := context.WithTimeout(ctx, githubTimeout)
+	defer cancel()
+	for _, finding := range githubapi.Check(ctx, config) {
+		if finding.Err != nil {
+			results = append(results, failed.of(finding.Check, "%v", finding.Err))
+		} else {
+			results = append(results, passed.of(finding.Check, "%s", finding.Detail))
+		}
+	}
+	return results
+}
+
+func (c *checker) checkRivals(pool candidate) (results []result) {
+	if taken := access.CheckName(pool.RunnerPool, c.rivals); taken != nil {
+		results = append(results, failed.of("name", "%v", taken))
+	} else if scaleSet := access.ScaleSet(pool.RunnerPool); scaleSet != "" {
+		results = append(results, passed.of("name", "no other pool has %s (%s seen)", scaleSet, output.Count(len(c.rivals), "pool")))
+	}
+	if exposure := access.Exposure(pool.RunnerPool, c.rivals); exposure != "" {
+		results = append(results, warned.of("exposure", "%s", exposure))
+	} else if pool.Spec.JobPods != nil {
+		results = append(results, passed.of("exposure", "no pool keeps its GitHub credential where these jobs can read it"))
+	}
+	return results
+}
+
+// judgeStatus adds what only the controller can see, such as failed starts and its own way to GitHub.
+func judgeStatus(pool *v1alpha1.RunnerPool, earlier []result, now time.Time) result {
+	const check = "status"
+	ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case ready == nil && now.Sub(pool.CreationTimestamp.Time) > newPool:
+		return failed.of(check, "no controller has ever seen this pool: make sure that one runs and watches namespace %s", pool.Namespace)
+	case ready == nil || pool.Status.ObservedGeneration < pool.Generation:
+		return warned.of(check, "no controller has seen this spec yet: if that lasts, read the controller's log")
+	case ready.Status == metav1.ConditionUnknown:
+		return warned.of(check, "%s: check again in a moment", ready.Message)
+	case ready.Status == metav1.ConditionTrue:
+		return passed.of(check, "ready, with %d idle and %d busy", pool.Status.Idle, pool.Status.Busy)
+	case slices.ContainsFunc(earlier, func(r result) bool { return r.Message == ready.Message }):
+		return failed.of(check, "not ready, for the reason above")
+	}
+	return failed.of(check, "not ready: %s: see `warmpool status %s -n %s`", ready.Message, pool.Name, pool.Namespace)
+}

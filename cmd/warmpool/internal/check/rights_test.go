@@ -1,0 +1,51 @@
+package check
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/component-helpers/auth/rbac/validation"
+)
+
+const deploy = "../../../../deploy/"
+
+func TestTheRightsAskedAboutAreThoseShipped(t *testing.T) {
+	file, err := os.Open(deploy + "base/rbac.yaml")
+	require.NoError(t, err)
+	defer file.Close()
+
+	shipped := map[string][]authorizationv1.ResourceAttributes{}
+	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
+		var role rbacv1.Role
+		err := decoder.Decode(&role)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		require.NoError(t, err)
+		for _, rule := range role.Rules {
+			for _, right := range validation.BreakdownRule(rule) {
+				resource, subresource, _ := strings.Cut(right.Resources[0], "/")
+				shipped[role.Name] = append(shipped[role.Name],
+					authorizationv1.ResourceAttributes{Verb: right.Verbs[0], Group: right.APIGroups[0], Resource: resource, Subresource: subresource})
+			}
+		}
+	}
+
+	roles := []role{poolsRole, nodesRole, jobPodsRole, leaderRole}
+	assert.Len(t, shipped, len(roles))
+	for _, role := range roles {
+		var asked []authorizationv1.ResourceAttributes
+		for _, rule := range role.rules {
+			asked = append(asked, rule.attributes()...)
+		}
+		assert.ElementsMatch(t, shipped[role.name], asked, "make rights.go say what role %s has", role.name)
+	}
+}

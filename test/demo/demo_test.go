@@ -1,0 +1,52 @@
+package main
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/warmpool/warmpool/test/githubsim"
+)
+
+func TestWithoutATerminalItEndsByItselfAndCleansUp(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), &out, "", "4s"), out.String())
+
+	assert.Contains(t, out.String(), "Simulated: GitHub")
+	assert.Regexp(t, `\n\d+ jobs: .* 0 lost`, out.String())
+	assert.NotContains(t, out.String(), "\x1b")
+	kubeconfig := regexp.MustCompile(`export KUBECONFIG=(.+)`).FindStringSubmatch(out.String())
+	require.NotNil(t, kubeconfig)
+	assert.NoDirExists(t, filepath.Dir(kubeconfig[1]))
+}
+
+func TestALengthWithoutAUnitIsRefused(t *testing.T) {
+	assert.ErrorContains(t, run(t.Context(), nil, "", "30"), "such as FOR=30s")
+}
+
+func started(number int, wait time.Duration, warm bool) job {
+	spec := githubsim.JobSpec{Name: "build", Labels: []string{"linux"}}
+	return job{Job: githubsim.Job{JobSpec: spec, StartedAt: time.Now(), Runs: 1}, number: number, wait: wait, warm: warm}
+}
+
+func TestSummaryKeepsWarmAndColdStartsApart(t *testing.T) {
+	text := summary([]job{started(1, 100*time.Millisecond, true), started(2, 6*time.Second, false), started(3, 4*time.Second, false)})
+	assert.Regexp(t, `linux +warm +1 +0.1s +0.1s\nlinux +cold +2 +5.0s +6.0s\n`, text)
+	assert.Contains(t, text, "3 jobs: 0 done, 3 running, 0 waiting, 0 lost")
+}
+
+func TestFrameFitsTheTerminalAndShowsTheLatestJobs(t *testing.T) {
+	f := frame{status: "NAME\nlinux\nlarge\n", lookAround: "look\n"}
+	for number := 1; number <= 100; number++ {
+		f.jobs = append(f.jobs, started(number, 0, true))
+	}
+	for _, height := range []int{3, 24, 200} {
+		assert.Len(t, f.lines(height), height)
+	}
+	assert.Regexp(t, `START\n100 +build +linux +running +0.0s +warm\n99 `, strings.Join(f.lines(24), "\n"))
+}
