@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/arcimport"
+	"github.com/warmpool/warmpool/cmd/warmpool/internal/check"
 	"github.com/warmpool/warmpool/cmd/warmpool/internal/controller"
 	"github.com/warmpool/warmpool/cmd/warmpool/internal/simulate"
 	"github.com/warmpool/warmpool/cmd/warmpool/internal/status"
@@ -35,9 +37,11 @@ func newRootCommand(commandLine []string) *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		check.NewCommand(),
 		controller.NewCommand(root.Version),
 		status.NewCommand(),
 		simulate.NewCommand(),
+		arcimport.NewCommand(),
 		buildversion.NewCommand(root.Version),
 	)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {

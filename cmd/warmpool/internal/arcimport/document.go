@@ -1,0 +1,272 @@
+package arcimport
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxFileMiB = 8
+	// maxValues and maxDepth bound a file once its aliases are expanded, as does maxFileMiB again.
+	maxValues = 500_000
+	maxDepth  = 100
+)
+
+// value is a YAML node with aliases and merges resolved. It knows where it came
+// from and whether it was used, which is how no setting goes unmentioned.
+// A nil value is one that the file lacks, and its methods work.
+type value struct {
+	kind yaml.Kind
+	// text is a scalar as written; the reader's type decides what it means.
+	text     string
+	null     bool
+	children []*value
+
+	file   string
+	line   int
+	parent *value
+	// key is the name in the parent, or "[3]" in a list.
+	key  string
+	used bool
+}
+
+// get follows keys through mappings. It does not count as use.
+func (v *value) get(keys ...string) *value {
+	for _, key := range keys {
+		if v == nil {
+			return nil
+		}
+		i := slices.IndexFunc(v.children, func(child *value) bool { return child.key == key })
+		if i < 0 {
+			return nil
+		}
+		v = v.children[i]
+	}
+	return v
+}
+
+func (v *value) items() []*value {
+	if v == nil || v.kind != yaml.SequenceNode {
+		return nil
+	}
+	return v.children
+}
+
+func (v *value) scalar() string {
+	if v == nil || v.null {
+		return ""
+	}
+	return v.text
+}
+
+// empty is true of a value that sets nothing, however deeply.
+func (v *value) empty() bool {
+	return v == nil || (v.scalar() == "" && !slices.ContainsFunc(v.children, func(child *value) bool { return !child.empty() }))
+}
+
+// walk visits v and all below it.
+func (v *value) walk(visit func(*value)) {
+	if v == nil {
+		return
+	}
+	visit(v)
+	for _, child := range v.children {
+		child.walk(visit)
+	}
+}
+
+// use marks v as accounted for, and leaves what is below it open.
+func (v *value) use() {
+	for ; v != nil && !v.used; v = v.parent {
+		v.used = true
+	}
+}
+
+func (v *value) useAll() { v.walk((*value).use) }
+
+// unused returns the topmost settings that nothing has accounted for.
+func (v *value) unused() []*value {
+	if !v.used && !v.empty() {
+		return []*value{v}
+	}
+	var list []*value
+	for _, child := range v.children {
+		list = append(list, child.unused()...)
+	}
+	return list
+}
+
+func (v *value) path() string {
+	switch {
+	case v.parent == nil:
+		return ""
+	case v.parent.parent == nil || v.parent.kind == yaml.SequenceNode:
+		return v.parent.path() + v.key
+	default:
+		return v.parent.path() + "." + v.key
+	}
+}
+
+// place returns "file:line: path", the start of every message about v.
+func (v *value) place() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s:%d: %s", v.file, v.line, v.path()), ": ")
+}
+
+func (v *value) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %s", v.place(), fmt.Sprintf(format, args...))
+}
+
+var (
+	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// fence matches the lines around a code block that was copied from a page.
+	fence = regexp.MustCompile("(?m)^```\\w*$")
+	// escapes matches, in a JSON string, what the YAML parser cannot read: \/ and surrogate pairs. It steps over \\.
+	escapes = regexp.MustCompile(`(?i)\\[\\/]|\\ud[89ab]..\\ud[c-f]..`)
+)
+
+// parseDocuments returns a file's documents, with lists taken apart.
+func parseDocuments(file, text string) ([]*value, error) {
+	if json.Valid([]byte(text)) {
+		text = escapes.ReplaceAllStringFunc(text, unescape)
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(fence.ReplaceAllString(text, "")))
+	e := expander{file: file}
+	var documents []*value
+	for {
+		var node yaml.Node
+		err := decoder.Decode(&node)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, syntaxError(file, text, err)
+		}
+		root, err := e.expand(node.Content[0], 0)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, unlist(root)...)
+	}
+}
+
+func unescape(escape string) string {
+	var character string
+	if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &character) != nil {
+		return escape
+	}
+	return character
+}
+
+func syntaxError(file, text string, err error) error {
+	line, problem := "1", yamlError.ReplaceAllString(err.Error(), "")
+	if match := yamlError.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		line = match[1]
+	}
+	// The parser gives no line for this one, and quotes what may be a password that starts with a star.
+	if anchor, ok := strings.CutPrefix(problem, "unknown anchor '"); ok {
+		before, _, _ := strings.Cut(text, "*"+strings.TrimSuffix(anchor, "' referenced"))
+		line, problem = fmt.Sprint(1+strings.Count(before, "\n")), "an alias names no anchor; quote text that starts with *"
+	}
+	if strings.Contains(text, "\n\t") || strings.Contains(text, "\u00a0") {
+		problem += "; the file has tabs or no-break spaces, and YAML takes only plain spaces between its parts"
+	}
+	return fmt.Errorf("%s:%s: not valid YAML or JSON: %s", file, line, problem)
+}
+
+func unlist(root *value) []*value {
+	list := root
+	if items := root.get("items"); items != nil && strings.HasSuffix(root.get("kind").scalar(), "List") {
+		list = items
+	}
+	if list.empty() {
+		return nil
+	}
+	if list.kind != yaml.SequenceNode {
+		return []*value{root}
+	}
+	var documents []*value
+	for _, item := range list.children {
+		item.parent = nil
+		documents = append(documents, unlist(item)...)
+	}
+	return documents
+}
+
+// expander copies nodes into values, within the limits of one file.
+type expander struct {
+	file          string
+	values, bytes int
+}
+
+func (e *expander) expand(node *yaml.Node, depth int) (*value, error) {
+	e.values, e.bytes = e.values+1, e.bytes+len(node.Value)
+	if e.values > maxValues || e.bytes > maxFileMiB<<20 || depth > maxDepth {
+		return nil, fmt.Errorf("%s:%d: too large or too deep once aliases are expanded; use fewer aliases, or split the file", e.file, node.Line)
+	}
+	if node.Kind == yaml.AliasNode {
+		return e.expand(node.Alias, depth+1)
+	}
+	v := &value{kind: node.Kind, text: node.Value, null: node.ShortTag() == "!!null", file: e.file, line: node.Line}
+	if node.Kind == yaml.MappingNode {
+		return v, e.expandMapping(v, node, depth)
+	}
+	for i, item := range node.Content {
+		child, err := e.expand(item, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		child.key = fmt.Sprintf("[%d]", i)
+		v.adopt(child)
+	}
+	return v, nil
+}
+
+func (e *expander) expandMapping(v *value, node *yaml.Node, depth int) error {
+	lines := map[string]int{}
+	var merged []*value
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := pair[0]
+		if key.Kind != yaml.ScalarNode {
+			return fmt.Errorf("%s:%d: a key must be plain text; if this is a template, render it first", e.file, key.Line)
+		}
+		e.bytes += len(key.Value)
+		child, err := e.expand(pair[1], depth+1)
+		switch {
+		case err != nil:
+			return err
+		case key.ShortTag() == "!!merge" && child.kind == yaml.SequenceNode:
+			merged = append(merged, child.children...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, child)
+		case lines[key.Value] != 0:
+			return fmt.Errorf("%s:%d: %s is also set on line %d; keep one, or put --- between documents", e.file, key.Line, key.Value, lines[key.Value])
+		default:
+			child.key, child.line, lines[key.Value] = key.Value, key.Line, key.Line
+			v.adopt(child)
+		}
+	}
+	for _, source := range merged {
+		if source.kind != yaml.MappingNode {
+			return fmt.Errorf("%s:%d: << can merge only mappings", e.file, source.line)
+		}
+		for _, child := range source.children {
+			if lines[child.key] == 0 {
+				lines[child.key] = child.line
+				v.adopt(child)
+			}
+		}
+	}
+	return nil
+}
+
+func (v *value) adopt(child *value) {
+	child.parent = v
+	v.children = append(v.children, child)
+}

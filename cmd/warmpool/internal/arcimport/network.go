@@ -1,0 +1,124 @@
+package arcimport
+
+import (
+	"cmp"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/warmpool/warmpool/api/v1alpha1"
+)
+
+type proxyConfig struct {
+	HTTP    proxyServer `json:"http"`
+	HTTPS   proxyServer `json:"https"`
+	NoProxy []string    `json:"noProxy"`
+}
+
+type proxyServer struct {
+	URL    string `json:"url"`
+	Secret string `json:"credentialSecretRef"`
+}
+
+type tlsConfig struct {
+	From struct {
+		ConfigMap struct {
+			Name string `json:"name"`
+			Key  string `json:"key"`
+		} `json:"configMapKeyRef"`
+	} `json:"certificateFrom"`
+	MountPath string `json:"runnerMountPath"`
+}
+
+const caVolume = "github-server-tls-cert"
+
+func (c *conversion) setNetwork(set *scaleSet, source *value) {
+	network := v1alpha1.Network{NoProxy: set.Proxy.NoProxy}
+	c.setProxies(&network, set.Proxy, source.get("proxy"))
+	c.setCA(&network, set.TLS, source.get("githubServerTLS"))
+	if !reflect.ValueOf(network).IsZero() {
+		c.pool.Spec.Network = &network
+	}
+}
+
+func (c *conversion) setCA(network *v1alpha1.Network, tls tlsConfig, source *value) {
+	if source.empty() {
+		return
+	}
+	from := tls.From.ConfigMap
+	if len(validation.IsDNS1123Subdomain(from.Name)) > 0 || len(validation.IsConfigMapKey(from.Key)) > 0 {
+		c.failf(source, "certificateFrom.configMapKeyRef needs the name of a ConfigMap and one of its keys")
+	}
+	network.CA = &v1alpha1.CA{ConfigMapName: from.Name, Key: from.Key}
+
+	// The pool makes the runner trust the CA in any case, but workflows may name this path.
+	if tls.MountPath == "" || slices.ContainsFunc(c.pod.Spec.Volumes, isVolume(caVolume)) {
+		return
+	}
+	runner := c.runner()
+	runner.VolumeMounts = append(runner.VolumeMounts, corev1.VolumeMount{Name: caVolume, MountPath: tls.MountPath, ReadOnly: true})
+	c.pod.Spec.Volumes = append(c.pod.Spec.Volumes, corev1.Volume{Name: caVolume, VolumeSource: corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{
+			LocalObjectReference: corev1.LocalObjectReference{Name: from.Name},
+			Items:                []corev1.KeyToPath{{Key: from.Key, Path: from.Key}},
+		},
+	}})
+}
+
+// setProxies bridges a difference: ARC has a login for each proxy, and a pool has one for both.
+func (c *conversion) setProxies(network *v1alpha1.Network, config proxyConfig, source *value) {
+	http, https := c.proxy(config.HTTP, source.get("http")), c.proxy(config.HTTPS, source.get("https"))
+	network.HTTPProxy, network.HTTPSProxy, network.ProxySecretName = http.URL, https.URL, cmp.Or(https.Secret, http.Secret)
+	switch {
+	case http.URL == "" || https.URL == "" || http.Secret == https.Secret:
+	case http.Secret == "":
+		c.exemptFromLogin("http_proxy", http.URL, source.get("http"))
+	case https.Secret == "":
+		// The controller talks to GitHub through this one, so it must not be given the other's login.
+		network.ProxySecretName = ""
+		c.notef(source.get("http"), "dropped the login: a pool has one for both proxies, and the HTTPS proxy has none; set http_proxy from a Secret in the template")
+	default:
+		c.notef(source.get("http"), "dropped the login: a pool has one for both proxies, here %s; if this proxy refuses it, set http_proxy from a Secret in the template", https.Secret)
+	}
+}
+
+// exemptFromLogin sets a proxy variable in the template, which wins over the pool's.
+func (c *conversion) exemptFromLogin(variable, proxyURL string, at *value) {
+	containers := []*corev1.Container{c.runner()}
+	if c.pool.Spec.Docker != nil {
+		containers = append(containers, c.dockerd())
+	}
+	for _, container := range containers {
+		if !slices.ContainsFunc(container.Env, func(e corev1.EnvVar) bool { return strings.EqualFold(e.Name, variable) }) {
+			container.Env = append(container.Env, corev1.EnvVar{Name: variable, Value: proxyURL}, corev1.EnvVar{Name: strings.ToUpper(variable), Value: proxyURL})
+		}
+	}
+	c.notef(at, "network.proxySecretName covers both proxies, so the template sets %s, to keep the login for the HTTPS proxy only", variable)
+}
+
+// proxy checks a proxy, and moves a login that is written into its URL to a Secret.
+func (c *conversion) proxy(server proxyServer, at *value) proxyServer {
+	if server == (proxyServer{}) {
+		return server
+	}
+	parsed, err := url.Parse(strings.TrimSpace(server.URL))
+	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "" || len(parsed.Host) > 500 || strings.Trim(parsed.RequestURI(), "/") != "" {
+		c.failf(at, "url must be http://HOST:PORT or https://HOST:PORT")
+		return proxyServer{}
+	}
+	if parsed.User != nil {
+		password, _ := parsed.User.Password()
+		c.secrets = append(c.secrets, password)
+		server.Secret = cmp.Or(server.Secret, c.secretFor("proxy"))
+		c.notef(at, "the login in the URL was not copied; put it in the Secret %s, with the keys username and password", server.Secret)
+	}
+	if server.Secret != "" && len(validation.IsDNS1123Subdomain(server.Secret)) > 0 {
+		c.failf(at, "credentialSecretRef must be the name of a Secret")
+	}
+	server.URL = parsed.Scheme + "://" + parsed.Host
+	return server
+}

@@ -1,0 +1,158 @@
+package arcimport
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/warmpool/warmpool/internal/runnerpod"
+)
+
+// scaleSet is what an AutoscalingRunnerSet's spec and the chart's values have in common.
+type scaleSet struct {
+	URL        string      `json:"githubConfigUrl"`
+	Name       string      `json:"runnerScaleSetName"`
+	Group      string      `json:"runnerGroup"`
+	MinRunners int64       `json:"minRunners"`
+	MaxRunners *int64      `json:"maxRunners"`
+	Proxy      proxyConfig `json:"proxy"`
+	TLS        tlsConfig   `json:"githubServerTLS"`
+	Template   podTemplate `json:"template"`
+}
+
+type podTemplate struct {
+	Metadata marks          `json:"metadata"`
+	Spec     corev1.PodSpec `json:"spec"`
+}
+
+// isValues tells the values of the gha-runner-scale-set chart from other documents.
+func isValues(root *value) bool {
+	return root.get("kind") == nil && slices.ContainsFunc(
+		[]string{"githubConfigUrl", "githubConfigSecret", "runnerScaleSetName", "minRunners", "maxRunners", "containerMode", "template"},
+		func(key string) bool { return root.get(key) != nil })
+}
+
+func (c *conversion) fromValues(source *value) {
+	var values struct {
+		scaleSet
+		marks
+		Namespace   string   `json:"namespaceOverride"`
+		ExtraLabels []string `json:"scaleSetLabels"`
+	}
+	if !c.read(source, &values) {
+		return
+	}
+	if values.Name == "" {
+		values.Name = c.flags.name.take()
+	}
+	c.setMetadata(objectMeta{values.Name, values.Namespace, values.marks}, source)
+	c.setLabels(values.ExtraLabels, source.get("scaleSetLabels"))
+	c.setScaleSet(&values.scaleSet, source, source.get("keyVault"))
+	c.setContainerMode(source.get("containerMode"))
+	c.setNetwork(&values.scaleSet, source)
+}
+
+func (c *conversion) fromAutoscalingRunnerSet() {
+	meta, source := c.readObject(c.root), c.root.get("spec")
+	var spec struct {
+		scaleSet
+		ExtraLabels []string `json:"runnerScaleSetLabels"`
+	}
+	if !c.read(source, &spec) {
+		return
+	}
+	if meta.Annotations["actions.github.com/cleanup-github-secret-name"] != "" {
+		c.notef(source.get("githubConfigSecret"), "this Secret belongs to the Helm release and goes with it; copy it, and name the copy in the pool")
+	}
+	if meta.Name == "" {
+		meta.Name = cmp.Or(spec.Name, c.flags.name.take())
+	}
+	spec.Name = cmp.Or(spec.Name, meta.Name)
+	c.setMetadata(meta, c.root.get("metadata"))
+	c.setLabels(spec.ExtraLabels, source.get("runnerScaleSetLabels"))
+	c.setScaleSet(&spec.scaleSet, source, source.get("vaultConfig"))
+	c.setContainerMode(nil)
+	c.setNetwork(&spec.scaleSet, source)
+}
+
+func (c *conversion) setScaleSet(set *scaleSet, source, vault *value) {
+	github := &c.pool.Spec.GitHub
+	if set.URL == "" {
+		set.URL = c.flags.githubURL.take()
+	}
+	c.setURL(set.URL, source.get("githubConfigUrl"))
+	if set.Name != c.pool.Name {
+		github.Name = set.Name
+	}
+	c.setGroup(set.Group)
+	c.setScaleSetSecret(source.get("githubConfigSecret"), vault)
+	c.setSize(set.MinRunners, source.get("minRunners"), set.MaxRunners, source.get("maxRunners"))
+
+	if given := set.Template.Spec.Containers; len(given) > 0 && !slices.ContainsFunc(given, isContainer(runnerpod.RunnerContainer)) {
+		c.notef(source.get("template", "spec", "containers"), "no container is named runner, so one on the official image was added")
+	}
+	c.setPod(set.Template, source.get("template"))
+	if runner := c.runner(); len(runner.Command) == 0 && !isOfficialImage(runner.Image) {
+		c.notef(c.podSource, "the runner has no command, so %s runs in place of the image's entrypoint; name the entrypoint as command to keep it", runScript)
+	}
+}
+
+func (c *conversion) setGroup(group string) {
+	if !strings.EqualFold(group, "default") {
+		c.pool.Spec.GitHub.RunnerGroup = group
+	}
+}
+
+// setScaleSetSecret reads githubConfigSecret, which is a Secret's name, a name in a vault, or the credential itself.
+func (c *conversion) setScaleSetSecret(secret, vault *value) {
+	secret.useAll()
+	switch {
+	case !vault.get("type").empty():
+		c.drop(vault, "warmpool reads credentials from Secrets only; have the vault's entry synced into one")
+		c.setSecret("", secret, eitherCredential)
+	case secret.empty() || secret.kind == yaml.ScalarNode:
+		c.setSecret(secret.scalar(), secret, eitherCredential)
+	default:
+		secret.walk(func(v *value) {
+			if !strings.HasSuffix(v.key, "_id") {
+				c.secrets = append(c.secrets, strings.TrimSpace(v.scalar()))
+			}
+		})
+		keys := "the keys github_app_id and github_app_private_key"
+		if !secret.get("github_token").empty() {
+			keys = "the key github_token"
+		}
+		c.setSecret("", secret, keys+"; the credential in this file was not copied")
+	}
+}
+
+// setContainerMode applies the chart's containerMode or, without one, finds what the chart or its user wrote out in the pod.
+func (c *conversion) setContainerMode(source *value) {
+	var mode struct {
+		Type string `json:"type"`
+	}
+	c.read(source, &mode)
+	switch mode.Type {
+	case "":
+		if !c.adoptHooks() {
+			c.adoptDockerd()
+		}
+	case "dind":
+		if _, had := take(&c.pod.Spec.Containers, isContainer(dockerContainer)); had {
+			c.notef(c.podSource, "dropped the container dind, as the chart does in this mode; to change dockerd, add an init container of that name")
+		}
+		c.useDocker()
+	case "kubernetes":
+		claimSource := source.get("kubernetesModeWorkVolumeClaim")
+		var claim *corev1.PersistentVolumeClaimSpec
+		c.read(claimSource, &claim)
+		c.useSharedJobPods(claim, cmp.Or(claimSource, source))
+	case "kubernetes-novolume":
+		c.useJobPods(source)
+	default:
+		c.failf(source.get("type"), "must be dind, kubernetes or kubernetes-novolume")
+	}
+}
