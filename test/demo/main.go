@@ -12,12 +12,16 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
 )
 
 func main() {
 	length := flag.String("for", "", "how long to feed jobs, such as 30s; by default until interrupted")
 	binary := flag.String("warmpool", "", "the warmpool binary; by default one is built")
 	flag.Parse()
+	klog.SetLogger(logr.Discard()) // the simulated kubelets' client would write across the screen
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
