@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
 	"github.com/warmpool/warmpool/githubapi"
@@ -21,6 +22,7 @@ type task struct {
 	link    *link
 	sealKey launcher.Key
 	jobPods bool
+	hook    []client.Object
 }
 
 func (r *Reconciler) act(ctx context.Context, st *state, seen observation, plan planner.Plan) error {
@@ -70,7 +72,7 @@ func (r *Reconciler) launch(st *state, seen observation, plan planner.Plan) {
 	link := st.link
 	jobPods := st.config.pool != nil && st.config.pool.Spec.JobPods != nil
 	for _, action := range actions {
-		t := task{Action: action, state: st, link: link, sealKey: st.sealKey, jobPods: jobPods}
+		t := task{Action: action, state: st, link: link, sealKey: st.sealKey, jobPods: jobPods, hook: st.config.hook}
 		r.tasks.Go(func() { r.finish(t, r.perform(r.background, t)) })
 	}
 	for _, runnerID := range plan.Strays {
@@ -95,7 +97,7 @@ func (r *Reconciler) perform(ctx context.Context, t task) planner.Result {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if t.Verb == planner.MarkIdle || t.Verb == planner.MarkBusy {
-		return planner.Result{Err: r.mark(ctx, t.Action)}
+		return planner.Result{Err: r.mark(ctx, t)}
 	}
 	return planner.Result{Err: r.deletePod(ctx, t.Action)}
 }
@@ -148,10 +150,17 @@ func capacity(pool *v1alpha1.RunnerPool, seen observation, plan planner.Plan) in
 		return seen.Spec.MaxRunners
 	}
 	fits := seen.Room.Fits
-	if seen.Stalled {
+	switch {
+	case seen.Spec.CannotAdmit || seen.Starts.IsProbing():
+		fits = 0
+	case seen.Stalled:
 		fits = min(fits, plan.Parked)
 	}
-	return min(seen.Spec.MaxRunners, plan.Load.Busy+plan.Load.Free-plan.Pending+fits)
+	supply := plan.Load.Busy + plan.Load.Free - plan.Pending + fits
+	if seen.Starts.IsProbing() {
+		supply = max(supply, 1) // without a job, a pool that keeps nothing warm would never probe
+	}
+	return min(seen.Spec.MaxRunners, supply)
 }
 
 // askOthersToYield finds other pools' runners whose place would let this pool's waiting jobs start.

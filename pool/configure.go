@@ -37,6 +37,7 @@ type config struct {
 
 	// set is nil while the spec is unusable; the pool then carries on with the StatefulSet that it has.
 	set    *appsv1.StatefulSet
+	hook   []client.Object // what a running job needs of jobPods
 	policy warmer.Policy
 
 	outdatedCRD   *crdcheck.OutdatedError
@@ -53,11 +54,14 @@ func (r *Reconciler) configure(ctx context.Context, st *state, pool *v1alpha1.Ru
 		r.crd.refresh(ctx)
 	}
 	outdated := r.crd.verdict(pool)
+	if outdated == nil && st.config.outdatedCRD != nil && !r.isAsStored(ctx, pool) {
+		outdated = st.config.outdatedCRD
+	}
 	if !changed && r.now().Before(st.config.refreshAt) && (outdated == nil) == (st.config.outdatedCRD == nil) {
 		return
 	}
 
-	next := config{source: pool.Spec, pool: pool.DeepCopy(), outdatedCRD: outdated}
+	next := config{source: pool.Spec, pool: pool.DeepCopy(), hook: st.config.hook, outdatedCRD: outdated}
 	next.pool.Default()
 	if outdated == nil {
 		r.resolve(ctx, st, &next, changed)
@@ -85,10 +89,9 @@ func (r *Reconciler) resolve(ctx context.Context, st *state, next *config, chang
 		network = &github.Network
 	}
 
-	var policyProblem, podProblem *problem
+	var policyProblem *problem
 	next.policy, policyProblem = policyOf(next.pool)
-	next.set, podProblem = r.prepare(ctx, st, next.pool, network, changed || st.config.set == nil)
-	next.specProblem = cmp.Or(podProblem, policyProblem)
+	next.specProblem = cmp.Or(r.prepare(ctx, st, next, network, changed || st.config.set == nil), policyProblem)
 	if next.pool.Spec.Adaptive != nil {
 		r.loadHistory(ctx, st, next.pool)
 	}
@@ -119,23 +122,49 @@ func policyOf(pool *v1alpha1.RunnerPool) (warmer.Policy, *problem) {
 	return policy, &problem{reasonInvalidSpec, errors.Join(err, fallbackErr).Error()}
 }
 
-// prepare builds the pool's StatefulSet and makes all that its pods need.
-func (r *Reconciler) prepare(ctx context.Context, st *state, pool *v1alpha1.RunnerPool, network *githubapi.Network, validate bool) (*appsv1.StatefulSet, *problem) {
-	objects, buildErr := manifests.Build(pool, manifests.Options{LauncherImage: r.opts.LauncherImage})
+// prepare builds the pool's StatefulSet into next, and makes all that its pods need.
+func (r *Reconciler) prepare(ctx context.Context, st *state, next *config, network *githubapi.Network, validate bool) *problem {
+	objects, buildErr := manifests.Build(next.pool, manifests.Options{LauncherImage: r.opts.LauncherImage})
 	// The key comes first: a pool whose new spec is unusable still admits runners from its old one.
-	keyErr := r.ensureKey(ctx, st, pool)
+	keyErr := r.ensureKey(ctx, st, next.pool)
 	if buildErr != nil {
-		return nil, &problem{reasonInvalidSpec, buildErr.Error()}
+		return &problem{reasonInvalidSpec, buildErr.Error()}
 	}
+	if err := errors.Join(keyErr, r.ensureSupporting(ctx, next.pool, objects, network)); err != nil {
+		return &problem{reasonSetupFailed, err.Error()}
+	}
+	next.hook = hookRights(objects)
+	st.hookGone = st.hookGone && next.pool.Spec.JobPods == nil
 	if validate {
-		// Other refusals, by quota or policy, may pass. They are reported if the StatefulSet meets them.
-		if err := r.tryPod(ctx, objects.StatefulSet); apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-			return nil, &problem{reasonInvalidSpec, fmt.Sprintf("spec.template: Kubernetes refuses the pod: %s", causesOf(err))}
+		if refused := r.vetTemplate(ctx, st, next.pool, objects.StatefulSet); refused != nil {
+			return refused
 		}
 	}
-	if err := errors.Join(keyErr, r.ensureSupporting(ctx, pool, objects, network)); err != nil {
-		return nil, &problem{reasonSetupFailed, err.Error()}
+	next.set = objects.StatefulSet
+	return nil
+}
+
+// vetTemplate keeps a template that yields no pods from replacing one that does.
+// Any other refusal may pass, and is reported if the StatefulSet meets it.
+func (r *Reconciler) vetTemplate(ctx context.Context, st *state, pool *v1alpha1.RunnerPool, set *appsv1.StatefulSet) *problem {
+	isForbidden := func(err error) bool { return apierrors.IsForbidden(err) && refusal(err.Error()).reason != reasonQuota }
+	err := r.tryPod(ctx, set)
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return &problem{reasonInvalidSpec, fmt.Sprintf("spec.template: Kubernetes refuses the pod: %s", causesOf(err))}
 	}
-	st.hookGone = st.hookGone && pool.Spec.JobPods == nil
-	return objects.StatefulSet, nil
+	if !isForbidden(err) {
+		return nil
+	}
+	_, sets, _ := r.cached(ctx, st)
+	if present := wantedSet(config{pool: pool}, sets); present == nil || isForbidden(r.tryPod(ctx, present)) {
+		return nil
+	}
+	return &problem{reasonPodsRefused, "spec.template: " + refusal(err.Error()).message}
+}
+
+// isAsStored reports whether the cache has the pool's whole spec. For a moment after the CRD is mended, it has not.
+func (r *Reconciler) isAsStored(ctx context.Context, pool *v1alpha1.RunnerPool) bool {
+	var live v1alpha1.RunnerPoolList
+	err := r.live.List(ctx, &live, client.InNamespace(pool.Namespace), client.MatchingFields{"metadata.name": pool.Name})
+	return err == nil && len(live.Items) == 1 && reflect.DeepEqual(live.Items[0].Spec, pool.Spec)
 }

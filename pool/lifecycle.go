@@ -150,9 +150,15 @@ func (r *Reconciler) windDown(ctx context.Context, st *state) error {
 // RunnerLost has a lost runner deregistered and replaced. It is no licence to delete its pod.
 func (r *Reconciler) RunnerLost(loss evictions.Loss) {
 	for _, st := range r.pools.named(loss.Pool) {
-		if st.id == loss.PoolID {
-			st.locked(func() { st.ledger.Lost(loss.PodUID, loss.RunnerID) })
+		if st.id != loss.PoolID {
+			continue
 		}
+		st.locked(func() {
+			st.ledger.Lost(loss.PodUID, loss.RunnerID)
+			if loss.Cause == evictions.Refused && loss.Fault == evictions.FaultPod {
+				st.ledger.Unrunnable(r.now(), loss.PodUID, loss.Message)
+			}
+		})
 	}
 	r.Wake(loss.Pool)
 }

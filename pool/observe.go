@@ -54,6 +54,7 @@ func (r *Reconciler) observe(ctx context.Context, st *state) (observation, error
 		}
 	})
 	seen.Stalled = st.stall.cause != nil
+	seen.AtQuota = seen.Stalled && st.stall.cause.reason == reasonQuota
 	r.observeNodes(st, &seen)
 	return seen, nil
 }

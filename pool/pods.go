@@ -28,16 +28,19 @@ type metadataPatch struct {
 }
 
 // mark moves a pod's state label, and drops the sealed config, which log shippers would copy.
-func (r *Reconciler) mark(ctx context.Context, action planner.Action) error {
-	patch := idlePatch(action.Pod)
-	if action.Verb == planner.MarkBusy {
-		patch = busyPatch(action.Pod, action.Job)
+func (r *Reconciler) mark(ctx context.Context, t task) error {
+	patch := idlePatch(t.Pod)
+	if t.Verb == planner.MarkBusy {
+		patch = busyPatch(t.Pod, t.Job)
 	}
-	err := r.client.Patch(ctx, podRef(action.Pod), patch)
+	err := r.client.Patch(ctx, podRef(t.Pod), patch)
 	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsConflict(err) {
 		return planner.ErrPodChanged
 	}
-	return err
+	if err != nil || t.Verb != planner.MarkBusy {
+		return err
+	}
+	return r.holdForJob(ctx, t.Pod, t.hook)
 }
 
 // idlePatch tests the label, so that it can never undo a busy mark that the cache does not show yet.

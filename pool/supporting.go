@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
@@ -99,6 +100,34 @@ func assign[T any](field *T, value T) (changed bool) {
 	changed = !equality.Semantic.DeepEqual(*field, value)
 	*field = value
 	return changed
+}
+
+// holdForJob makes a busy pod a further owner of the hook's rights, so that its job can finish if the pool is deleted.
+// The garbage collector drops the reference when the pod has gone.
+func (r *Reconciler) holdForJob(ctx context.Context, pod *corev1.Pod, hook []client.Object) error {
+	var patch metav1.PartialObjectMetadata
+	patch.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}
+	for _, object := range hook {
+		reply := emptyLike(object)
+		reply.SetNamespace(object.GetNamespace())
+		reply.SetName(object.GetName())
+		err := r.client.Patch(ctx, reply, encodedPatch[metav1.PartialObjectMetadata]{types.StrategicMergePatchType, patch})
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("keeping %s for the job: %w", object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// hookRights lists the objects that the container hook needs for every step.
+func hookRights(objects manifests.Objects) (rights []client.Object) {
+	if objects.Role != nil {
+		rights = append(rights, objects.Role, objects.RoleBinding)
+	}
+	if objects.ServiceAccount != nil {
+		rights = append(rights, objects.ServiceAccount)
+	}
+	return rights
 }
 
 // removeHook deletes what jobPods needed, once it is off and the last runner that had it is gone.

@@ -78,7 +78,9 @@ type GitHub struct {
 	// +optional
 	Labels []string `json:"labels,omitempty"`
 
-	// mode is ScaleSet, or Classic for plain label runners over the REST API.
+	// mode is ScaleSet, or Classic for plain label runners over the REST API. It cannot be changed,
+	// because one mode may take the other's busy runners for gone.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed: make a new pool for the other mode"
 	// +kubebuilder:default=ScaleSet
 	// +optional
 	Mode Mode `json:"mode,omitempty"`

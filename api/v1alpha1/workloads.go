@@ -5,6 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// The stock pattern of a quantity lets through exponents, such as 1e1.5, that its Go type refuses. One such pool
+// would make the list of all pools undecodable, so each quantity here has a stricter rule.
+
 // Docker configures the dockerd sidecar. A template init container named dind is merged over it.
 type Docker struct {
 	// image is the sidecar's image.
@@ -34,7 +37,8 @@ type JobPods struct {
 	RequireContainer *bool `json:"requireContainer,omitempty"`
 
 	// maxResources lets a workflow size its own pod with container.options (--cpus, --memory, --gpus), up to these amounts.
-	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:MaxProperties=8
+	// +kubebuilder:validation:XValidation:rule="self.all(name, type(self[name]) == int || isQuantity(self[name]))",message="must be quantities such as 16, 500m or 64Gi"
 	// +optional
 	MaxResources corev1.ResourceList `json:"maxResources,omitempty"`
 
@@ -50,6 +54,9 @@ type JobPods struct {
 // WorkVolume is a claim that lives as long as one runner.
 type WorkVolume struct {
 	// size is the storage to request, such as 40Gi.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || isQuantity(self)",message="must be a quantity such as 25Gi"
 	// +required
 	Size resource.Quantity `json:"size"`
 
@@ -68,6 +75,9 @@ type Cache struct {
 	Name string `json:"name"`
 
 	// size is the storage to request for each claim, such as 25Gi.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || isQuantity(self)",message="must be a quantity such as 25Gi"
 	// +required
 	Size resource.Quantity `json:"size"`
 

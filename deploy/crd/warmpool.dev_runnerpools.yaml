@@ -111,8 +111,12 @@ spec:
                       - type: string
                       description: size is the storage to request for each claim,
                         such as 25Gi.
+                      maxLength: 32
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a quantity such as 25Gi
+                        rule: type(self) == int || isQuantity(self)
                     storageClassName:
                       description: storageClassName is the claims' class. The default
                         is the cluster's.
@@ -180,12 +184,16 @@ spec:
                     x-kubernetes-list-type: atomic
                   mode:
                     default: ScaleSet
-                    description: mode is ScaleSet, or Classic for plain label runners
-                      over the REST API.
+                    description: |-
+                      mode is ScaleSet, or Classic for plain label runners over the REST API. It cannot be changed,
+                      because one mode may take the other's busy runners for gone.
                     enum:
                     - ScaleSet
                     - Classic
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'cannot be changed: make a new pool for the other mode'
+                      rule: self == oldSelf
                   name:
                     description: name is what a workflow's runs-on says. The default
                       is the pool's name.
@@ -259,8 +267,11 @@ spec:
                       x-kubernetes-int-or-string: true
                     description: maxResources lets a workflow size its own pod with
                       container.options (--cpus, --memory, --gpus), up to these amounts.
-                    maxProperties: 16
+                    maxProperties: 8
                     type: object
+                    x-kubernetes-validations:
+                    - message: must be quantities such as 16, 500m or 64Gi
+                      rule: self.all(name, type(self[name]) == int || isQuantity(self[name]))
                   requireContainer:
                     default: true
                     description: requireContainer fails a job that names no container,
@@ -282,8 +293,12 @@ spec:
                         - type: integer
                         - type: string
                         description: size is the storage to request, such as 40Gi.
+                        maxLength: 32
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a quantity such as 25Gi
+                          rule: type(self) == int || isQuantity(self)
                       storageClassName:
                         description: storageClassName is the claim's class. The default
                           is the cluster's.

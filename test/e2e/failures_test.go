@@ -60,6 +60,15 @@ func TestRunnersThatCannotWorkAreNamedForWhatTheyAre(t *testing.T) {
 	}
 }
 
+func TestAPodThatNoKubeletWillRunCausesNoRunaway(t *testing.T) {
+	s := newSite(t, testbed.SiteOptions{})
+	s.NodeSet.Nodes()[0].RefusePods("SysctlForbidden")
+	pool := s.NewPool("linux", 2, 10)
+	s.create(pool)
+
+	assert.Contains(t, s.awaitCondition(pool, v1alpha1.ConditionReady, metav1.ConditionFalse, "FailedStarts"), "KubeletRefused")
+}
+
 func (s *site) awaitDeregistered(runnerName string) {
 	s.t.Helper()
 	s.eventually(func(c *assert.CollectT) {

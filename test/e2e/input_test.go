@@ -89,6 +89,13 @@ func TestABadEditLeavesThePoolWorking(t *testing.T) {
 	s.awaitPods(pool, runnerpod.Busy, 1)
 	idle := s.awaitPods(pool, runnerpod.Idle, 1)
 
+	_, err := s.Cluster.Kubectl(t.Context(), "label", "namespace", s.Namespace, "pod-security.kubernetes.io/enforce=baseline")
+	require.NoError(t, err)
+	s.edit(pool, func(spec *v1alpha1.RunnerPoolSpec) {
+		spec.Template = s.Template(func(pod *corev1.PodSpec) { pod.HostPID = true })
+	})
+	assert.Contains(t, s.awaitCondition(pool, v1alpha1.ConditionReady, metav1.ConditionFalse, "PodsRefused"), "hostPID")
+
 	s.edit(pool, func(spec *v1alpha1.RunnerPoolSpec) { spec.Template = s.Template(image("")) })
 	assert.Contains(t, s.awaitCondition(pool, v1alpha1.ConditionReady, metav1.ConditionFalse, "InvalidSpec"), "image")
 	s.controller.Kill()
@@ -152,6 +159,9 @@ func TestTheAPIServerRefusesImpossiblePools(t *testing.T) {
 		"github: {" + github + "}, maxRunners: -1":                                           "spec.maxRunners",
 		"github: {" + github + "}, cooldown: 2 minutes":                                      "such as 90s",
 		"github: {" + github + "}, maxIdleAge: 1d":                                           "such as 30m",
+		"github: {" + github + "}, caches: [{name: a, size: '1e1.5'}]":                       "such as 25Gi",
+		"github: {" + github + "}, jobPods: {workVolume: {size: '1e1.5'}}":                   "such as 25Gi",
+		"github: {" + github + "}, jobPods: {maxResources: {cpu: '1e.5'}}":                   "such as 16",
 		"github: {" + github + "}, docker: {}, jobPods: {}":                                  "spec.docker and spec.jobPods",
 		"github: {" + github + "}, schedules: [{start: '07:30', minIdle: 1}]":                "start and end go together",
 		"github: {" + github + "}, network: {httpsProxy: 'http://me:pw@proxy.example:3128'}": "network.proxySecretName",
@@ -163,6 +173,8 @@ func TestTheAPIServerRefusesImpossiblePools(t *testing.T) {
 	_, err := apply("github: {" + github + "}")
 	require.NoError(t, err)
 	_, err = apply("github: {url: https://github.com/other, secretName: github}")
+	assert.ErrorContains(t, err, "cannot be changed")
+	_, err = apply("github: {" + github + ", mode: Classic}")
 	assert.ErrorContains(t, err, "cannot be changed")
 }
 

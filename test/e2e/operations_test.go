@@ -56,6 +56,28 @@ func TestDeletingAPoolDeregistersItsRunnersAndLetsJobsFinish(t *testing.T) {
 	})
 }
 
+func TestAJobKeepsTheHooksRightsWhenItsPoolIsDeleted(t *testing.T) {
+	s := newSite(t, testbed.SiteOptions{JobPods: true})
+	pool := s.NewPool("linux", 1, 1)
+	pool.Spec.JobPods = &v1alpha1.JobPods{}
+	s.create(pool)
+	job := s.queue(pool, 1, 0)
+	awaitOwners := func(want string) {
+		s.eventually(func(c *assert.CollectT) {
+			owners, err := s.Cluster.Kubectl(t.Context(), "get", "serviceaccounts,roles,rolebindings", "-n", s.Namespace,
+				"-l", runnerpod.LabelPool, "-o", "jsonpath={.items[*].metadata.ownerReferences[*].kind}")
+			require.NoError(c, err)
+			assert.ElementsMatch(c, strings.Fields(strings.Repeat(want+" ", 3)), strings.Fields(owners))
+		})
+	}
+	awaitOwners("RunnerPool Pod")
+
+	require.NoError(t, s.Client.Delete(t.Context(), pool))
+	awaitOwners("Pod")
+	s.finish(job...)
+	awaitOwners("")
+}
+
 func TestAStatefulSetMadeAnewCoversRunningJobs(t *testing.T) {
 	s := newSite(t, testbed.SiteOptions{})
 	pool := s.NewPool("linux", 0, 10)

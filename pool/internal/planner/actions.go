@@ -52,6 +52,7 @@ const (
 	failedStart      Reason = "FailedStart"
 	goneAtGitHub     Reason = "GoneAtGitHub"
 	offline          Reason = "Offline"
+	jobNeverRan      Reason = "JobNeverRan"
 	staleCredential  Reason = "StaleCredential"
 	staleExclusion   Reason = "StaleExclusion"
 	tiedByClaim      Reason = "TiedByClaim"
@@ -98,8 +99,7 @@ type Hold struct {
 	// Err is the latest failure, or nil.
 	Err error
 
-	until    time.Time
-	attempts int
+	retry retry
 }
 
 // Begin notes that an action is under way. It must be called before the next Observe.
@@ -126,17 +126,17 @@ func (l *Ledger) Finish(now time.Time, action Action, result Result) {
 	}
 	switch {
 	case result.Err == nil:
-		record.attempts, record.retryAt = 0, time.Time{}
+		*record.retryOf(action.Verb) = retry{}
 		record.succeeded(now, action, result)
 		// Having lost its registration is a reason to go, but the going is still ours.
 		record.dismissed = record.dismissed || (action.Verb == Deregister && record.deletedAt.IsZero() && !record.hasJob)
 	case errors.Is(result.Err, githubapi.ErrBusy):
-		record.hasJob, record.refusedAt = true, now
+		record.hasJob, record.refusedAt, record.notBusyAt = true, now, time.Time{}
 		record.dismissed, record.dropClaims, record.listedMissing = false, false, 0
 	default:
 		record.dismissed = record.dismissed && action.Verb != Deregister
-		record.retryAt = retryAt(now, result.Err, backoff(200*time.Millisecond, 15*time.Second, record.attempts))
-		record.attempts++
+		retry := record.retryOf(action.Verb)
+		*retry = retry.after(now, result.Err, 200*time.Millisecond, 15*time.Second)
 	}
 }
 
@@ -170,19 +170,10 @@ func (l *Ledger) finishAdmission(now time.Time, result Result) {
 	}
 	l.hold.Err = result.Err
 	// Mints that fail together count as one attempt.
-	if !now.Before(l.hold.until) {
-		l.hold.until = retryAt(now, result.Err, backoff(time.Second, 15*time.Second, l.hold.attempts))
-		l.hold.attempts++
+	if !now.Before(l.hold.retry.at) {
+		l.hold.retry = l.hold.retry.after(now, result.Err, time.Second, 15*time.Second)
 	}
 }
 
 // LiftHold ends the back-off after failed admissions, for when their cause is known to have changed.
 func (l *Ledger) LiftHold() { l.hold = Hold{} }
-
-// retryAt is after the delay, or when GitHub said to come back.
-func retryAt(now time.Time, err error, delay time.Duration) time.Time {
-	if failure, ok := errors.AsType[*githubapi.Error](err); ok {
-		return latest(now.Add(delay), failure.Until)
-	}
-	return now.Add(delay)
-}

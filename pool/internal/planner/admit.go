@@ -27,7 +27,7 @@ func (d *decision) admit() (unmet int) {
 	}
 	allowed, admitted := min(wanted, d.pace()), 0
 	for i := 0; i < len(d.Runners) && admitted < allowed; i++ {
-		if r := &d.Runners[i]; d.isAdmissible(r) && d.isAvailable(r) {
+		if r := &d.Runners[i]; d.isAdmissible(r) && d.isAvailable(r, Admit) {
 			reason := nthReason(admissions, admitted)
 			d.chosen[r.Pod.UID] = true
 			d.plan.Actions = append(d.plan.Actions, Action{
@@ -51,7 +51,7 @@ func nthReason(admissions warmer.Admissions, n int) Reason {
 
 // pace is how many admissions may begin now.
 func (d *decision) pace() int {
-	if d.Hold.Err != nil && (d.minting > 0 || !d.isDue(d.Hold.until)) {
+	if d.Hold.Err != nil && (d.minting > 0 || !d.isDue(d.Hold.retry.at)) {
 		return 0
 	}
 	if d.Starts.IsProbing() && (d.countFree(d.isProbe) > 0 || !d.isDue(d.Starts.nextProbe())) {

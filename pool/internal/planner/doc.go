@@ -39,23 +39,3 @@ const (
 	// patches overlap with them.
 	maxMinting = 64
 )
-
-// backoff doubles first with each attempt, up to limit.
-func backoff(first, limit time.Duration, attempts int) time.Duration {
-	return min(first<<min(attempts, 16), limit)
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// earliest ignores a zero time, which stands for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}

@@ -107,10 +107,19 @@ func (l *Ledger) Listed(list githubapi.RunnerList) {
 			continue
 		}
 		runner, found := listed[record.runnerID]
-		record.hasJob = record.hasJob || runner.Busy
-		record.listedMissing = countIf(record.listedMissing, !found)
-		overdue := !record.runningAt.IsZero() && list.At.Sub(record.runningAt) > onlineWithin
-		record.listedOffline = countIf(record.listedOffline, found && !runner.Online && overdue)
+		record.listed(list.At, runner, found)
+	}
+}
+
+func (r *record) listed(at time.Time, runner githubapi.Runner, found bool) {
+	r.hasJob = r.hasJob || runner.Busy
+	r.listedMissing = countIf(r.listedMissing, !found)
+	overdue := !r.runningAt.IsZero() && at.Sub(r.runningAt) > onlineWithin
+	r.listedOffline = countIf(r.listedOffline, found && !runner.Online && overdue)
+	if r.hasJob && found && !runner.Busy {
+		r.notBusyAt = earliest(r.notBusyAt, at)
+	} else {
+		r.notBusyAt = time.Time{}
 	}
 }
 

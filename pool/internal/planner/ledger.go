@@ -60,7 +60,7 @@ type News struct {
 // Observe joins the pool's pods with what the ledger knows. The caller adds what it knows of the nodes.
 func (l *Ledger) Observe(now time.Time, spec Spec, sets []Set, pods []corev1.Pod) (Snapshot, News) {
 	l.starts = l.starts.forTemplate(spec.TemplateHash)
-	if now.Sub(l.hold.until) > forgetHoldAfter {
+	if now.Sub(l.hold.retry.at) > forgetHoldAfter {
 		l.hold = Hold{}
 	}
 	var news News
@@ -107,7 +107,7 @@ func (l *Ledger) record(pod types.UID) *record {
 
 // learn adds what the pod shows. Every fact only ever moves forward, so a lagging cache undoes nothing.
 func (r *record) learn(now time.Time, pod *corev1.Pod) {
-	r.podName, r.goneAt = pod.Name, time.Time{}
+	r.podName, r.template, r.goneAt = pod.Name, pod.Annotations[runnerpod.AnnotationTemplateHash], time.Time{}
 	r.state = max(r.state, runnerpod.StateOf(pod))
 	r.hasJob = r.hasJob || r.state == runnerpod.Busy
 	r.deletedAt = earliest(r.deletedAt, deletedSince(pod))

@@ -47,6 +47,8 @@ type Snapshot struct {
 	Room    Room
 	// Stalled means that the StatefulSet has failed to make a pod. It then does not delete any either.
 	Stalled bool
+	// AtQuota means that a quota is the cause, so that a pod which goes makes way for a new one.
+	AtQuota bool
 
 	// Assigned is the last known number of jobs that wait or run, and DemandKnown whether it is current.
 	Assigned    int
@@ -188,7 +190,7 @@ func (d *decision) mayYield() bool {
 
 // act adds an action, unless the pod has a call under way or is backing off.
 func (d *decision) act(r *Runner, verb Verb, reason Reason) {
-	if !d.isAvailable(r) {
+	if !d.isAvailable(r, verb) {
 		return
 	}
 	d.chosen[r.Pod.UID] = true
@@ -197,8 +199,8 @@ func (d *decision) act(r *Runner, verb Verb, reason Reason) {
 	})
 }
 
-func (d *decision) isAvailable(r *Runner) bool {
-	return r.doing == nothing && !d.chosen[r.Pod.UID] && d.isDue(r.retryAt)
+func (d *decision) isAvailable(r *Runner, verb Verb) bool {
+	return r.doing == nothing && !d.chosen[r.Pod.UID] && d.isDue(r.retryOf(verb).at)
 }
 
 // isDue reports whether the time has come, and otherwise has the pool woken for it.

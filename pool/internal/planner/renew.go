@@ -61,12 +61,12 @@ func (d *decision) retireWorn() {
 // mustMakeRoom reports whether old runners have to go first: no new one can start, and the last batch is up.
 // A pool whose new runners fail never gets back to its full size, and so keeps the rest of its old ones.
 func (d *decision) mustMakeRoom(coming int) bool {
-	if d.Room.Loading || d.leaving > 0 || coming > d.countFree((*Runner).isUnschedulable) {
+	if d.Room.Loading || (d.Stalled && !d.AtQuota) || d.leaving > 0 || coming > d.countFree((*Runner).isUnschedulable) {
 		return false
 	}
 	if len(d.free) >= d.plan.Load.WantedFree() {
-		return d.surgeRoom() <= 0 || d.Stalled
+		return d.surgeRoom() <= 0 || d.AtQuota
 	}
-	asFullAsItCanBe := d.Stalled || (d.Room.Known && d.Room.Fits == 0)
+	asFullAsItCanBe := d.AtQuota || (d.Room.Known && d.Room.Fits == 0)
 	return asFullAsItCanBe && d.Starts.Failures == 0 && d.Hold.Err == nil
 }

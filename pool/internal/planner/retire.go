@@ -67,7 +67,7 @@ func (d *decision) retireSome(n int, qualifies func(*Runner) bool, reason Reason
 	}
 	for _, unplacedOnly := range []bool{true, false} {
 		for _, r := range slices.Backward(d.free) {
-			if n > 0 && (!unplacedOnly || r.isUnschedulable()) && qualifies(r) && d.isAvailable(r) {
+			if n > 0 && (!unplacedOnly || r.isUnschedulable()) && qualifies(r) && d.isAvailable(r, Deregister) {
 				why := reason
 				if why == "" {
 					why = d.whyWorn(r)

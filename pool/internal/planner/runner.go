@@ -14,16 +14,18 @@ const AnnotationRegisteredAs = "warmpool.dev/registered-as"
 // record is what is known of one pod beyond what the cache shows. A zero time means "not yet".
 type record struct {
 	podName    string
+	template   string
 	state      runnerpod.State // the greatest seen or written
 	runnerID   int64
 	beyondRoom bool // admitted although no healthy node had room
 
-	doing    Verb // the call under way
-	attempts int  // calls that failed in a row
-	retryAt  time.Time
+	doing Verb // the call under way
+	// GitHub can say to come back in an hour, which must not keep the pod from being marked or deleted.
+	githubRetry, podRetry retry
 
 	admittedAt  time.Time
 	runningAt   time.Time
+	notBusyAt   time.Time // the runner list has shown it without its job since
 	refusedAt   time.Time // GitHub last refused to remove it
 	completedAt time.Time // GitHub reported its job complete
 	releasedAt  time.Time // GitHub agreed to remove it
@@ -46,6 +48,13 @@ type record struct {
 	forced     bool
 
 	listedOffline, listedMissing int // runner lists in a row
+}
+
+func (r *record) retryOf(verb Verb) *retry {
+	if verb == Admit || verb == Deregister {
+		return &r.githubRetry
+	}
+	return &r.podRetry
 }
 
 // joblessAt is when the pod became known to hold no job. Nothing else is a licence to delete an admitted pod.

@@ -41,7 +41,8 @@ func (d *decision) ordinalsOf(setID string) ordinals {
 		if r.holdsPlace() || admitting[r.ordinal] {
 			used.cover = r.ordinal + 1
 		}
-		if r.IsAdmitted() || admitting[r.ordinal] {
+		heldByFinalizer := !r.IsAdmitted() && r.isDeleted() && d.isDue(r.deletedAt.Add(lingerLimit))
+		if r.IsAdmitted() || admitting[r.ordinal] || heldByFinalizer {
 			used.taken[r.ordinal] = true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
 	"github.com/warmpool/warmpool/internal/runnerpod"
@@ -26,6 +27,7 @@ const (
 	ReasonRunnerOutdated = "RunnerOutdated"
 	ReasonCouldNotStart  = "CouldNotStart"
 	ReasonStartTimeout   = "StartTimeout"
+	ReasonKubeletRefused = "KubeletRefused"
 	ReasonNeverOnline    = "NeverOnline"
 )
 
@@ -76,24 +78,34 @@ func (l *Ledger) judgeStart(now time.Time, spec Spec, pod *corev1.Pod, r *record
 	if r.state == runnerpod.Parked || r.failed || r.doing == Deregister || !r.releasedAt.IsZero() {
 		return false
 	}
-	current := pod.Annotations[runnerpod.AnnotationTemplateHash] == spec.TemplateHash
 	failure := startFailure(now, spec, pod, r)
 	// An outdated runner is a failure however long it waited before GitHub told it so.
 	if failure != nil && (!r.judged || failure.Reason == ReasonRunnerOutdated) {
-		r.judged, r.failed = true, true
-		failure.Time, failure.Pod = metav1.NewTime(now), pod.Name
-		if current {
-			l.starts = l.starts.afterFailure(failure, r.admittedAt)
-		}
+		l.fail(now, r, failure)
 		return true
 	}
 	if !r.judged && r.isProven(now) {
 		r.judged = true
-		if current {
+		if r.template == l.starts.template {
 			l.starts = l.starts.afterSuccess()
 		}
 	}
 	return false
+}
+
+// Unrunnable counts a pod that the kubelet refused for its own spec as a failed start: any node would do the same.
+func (l *Ledger) Unrunnable(now time.Time, pod types.UID, message string) {
+	if r := l.record(pod); !r.judged {
+		l.fail(now, r, &v1alpha1.FailedStart{Reason: ReasonKubeletRefused, Message: message})
+	}
+}
+
+func (l *Ledger) fail(now time.Time, r *record, failure *v1alpha1.FailedStart) {
+	r.judged, r.failed = true, true
+	failure.Time, failure.Pod = metav1.NewTime(now), r.podName
+	if r.template == l.starts.template {
+		l.starts = l.starts.afterFailure(failure, r.admittedAt)
+	}
 }
 
 func (r *record) isProven(now time.Time) bool {

@@ -271,6 +271,43 @@ func TestAFrozenPoolOnlyClearsAway(t *testing.T) {
 	assert.Equal(t, 4, w.mints)
 }
 
+func TestARateLimitedRemovalDoesNotKeepAJobUnprotected(t *testing.T) {
+	w := warmWorld(t, 1, 1)
+	retire := Action{Verb: Deregister, Pod: w.pods[0]}
+	w.ledger.Begin(retire)
+	w.ledger.Finish(w.now, retire, Result{Err: &githubapi.Error{Kind: githubapi.WaitUntil, Until: w.now.Add(time.Hour)}})
+
+	w.queue(1)
+	w.run(2 * time.Second)
+	assert.Equal(t, 1, w.count()[runnerpod.Busy])
+	w.finishJob(0)
+	w.run(2 * time.Second)
+	assert.Equal(t, 1, w.count()[runnerpod.Idle])
+}
+
+func TestARunnerMarkedBusyForAJobItNeverTookIsReplaced(t *testing.T) {
+	w := warmWorld(t, 1, 1)
+	w.registrationOf(w.pods[0]).deaf = true
+	w.ledger.JobStarted(githubapi.Job{RunnerName: w.registrationOf(w.pods[0]).name})
+	w.queue(1)
+
+	w.run(3 * time.Minute)
+	assert.Equal(t, map[Reason]int{jobNeverRan: 1}, w.reasons)
+	assert.Zero(t, w.queued)
+}
+
+func TestAParkedPodThatWillNotGoIsPassedOver(t *testing.T) {
+	w := warmWorld(t, 0, 5)
+	w.spec.Standby = 1
+	w.run(time.Second)
+	w.changePod(0, func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.now)) })
+	w.spec.Standby = 0
+	w.queue(1)
+
+	w.run(lingerLimit + 3*time.Second)
+	assert.Zero(t, w.queued)
+}
+
 // BenchmarkPlan measures one observation and decision of a pool in which half the runners are busy.
 func BenchmarkPlan(b *testing.B) {
 	for _, runners := range []int{1000, 10000} {

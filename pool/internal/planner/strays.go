@@ -8,8 +8,7 @@ import (
 // stray is a registration that no pod holds.
 type stray struct {
 	removing bool
-	attempts int
-	retryAt  time.Time
+	retry    retry
 }
 
 func (l *Ledger) addStray(runnerID int64) {
@@ -21,7 +20,7 @@ func (l *Ledger) addStray(runnerID int64) {
 func (l *Ledger) dueStrays(now time.Time) []int64 {
 	var due []int64
 	for runnerID, stray := range l.strays {
-		if !stray.removing && !now.Before(stray.retryAt) {
+		if !stray.removing && !now.Before(stray.retry.at) {
 			due = append(due, runnerID)
 		}
 	}
@@ -44,6 +43,5 @@ func (l *Ledger) FinishSweep(now time.Time, runnerID int64, err error) {
 		return
 	}
 	stray.removing = false
-	stray.retryAt = retryAt(now, err, backoff(time.Second, askAgainAfter, stray.attempts))
-	stray.attempts++
+	stray.retry = stray.retry.after(now, err, time.Second, askAgainAfter)
 }

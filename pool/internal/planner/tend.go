@@ -61,6 +61,9 @@ func (d *decision) tendBusy(r *Runner) {
 		d.act(r, MarkBusy, jobStarted)
 	case r.listedMissing >= listsToBelieve:
 		d.act(r, Deregister, goneAtGitHub)
+	case !r.notBusyAt.IsZero() && d.isDue(r.notBusyAt.Add(deafAfter)):
+		// GitHub gave it a job that it never took, and has queued that job again.
+		d.act(r, Deregister, jobNeverRan)
 	case r.isDeleted() && d.isDue(latest(r.deletedAt, r.refusedAt).Add(askAgainAfter)):
 		d.act(r, Deregister, deletedByOthers)
 	}

@@ -51,9 +51,9 @@ var (
 		{"pods/exec", "get create"},
 		{"pods/log", "get list watch"},
 		{"jobs.batch", "get list create delete"},
-		{"serviceaccounts", "get create delete"},
-		{"roles.rbac.authorization.k8s.io", "get create update delete"},
-		{"rolebindings.rbac.authorization.k8s.io", "get create update delete"},
+		{"serviceaccounts", "get create patch delete"},
+		{"roles.rbac.authorization.k8s.io", "get create update patch delete"},
+		{"rolebindings.rbac.authorization.k8s.io", "get create update patch delete"},
 		{"configmaps", "delete"},
 		{"poddisruptionbudgets.policy", "delete"},
 	}}
