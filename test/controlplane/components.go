@@ -25,6 +25,7 @@ const (
 // controllers is what runner pods and the install depend on. The rest would only burn CPU.
 var controllers = []string{
 	"clusterrole-aggregation-controller",
+	"daemonset-controller", // it adds the index of pods by node, without which taints evict nothing
 	"deployment-controller",
 	"disruption-controller",
 	"ephemeral-volume-controller",

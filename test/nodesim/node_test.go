@@ -57,6 +57,18 @@ func TestAPodOnADeadNodeStaysTerminating(t *testing.T) {
 	assert.Nil(t, f.set.Node(f.node.Name))
 }
 
+func TestADeadNodesTaintEvictsPodsOnceTheirTolerationEnds(t *testing.T) {
+	f := plainFixture(t)
+	pod := f.plainPod("any")
+	pod.Spec.Tolerations = []corev1.Toleration{{
+		Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(0)),
+	}}
+	pod = f.run(pod)
+	require.NoError(t, f.node.Kill(t.Context()))
+	pod = f.await(pod, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	assert.Equal(t, "DeletionByTaintManager", condition(pod, corev1.DisruptionTarget).Reason)
+}
+
 func TestTheKubeletRefusesAPinnedPodThatDoesNotFit(t *testing.T) {
 	gpu := corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}
 	f := newFixture(t, nodesim.Options{}, nodesim.NodeSpec{Allocatable: gpu})
