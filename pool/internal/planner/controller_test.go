@@ -17,8 +17,9 @@ import (
 
 // controller is the part of the world that a restart loses, with the I/O that the real one does around the planner.
 type controller struct {
-	spec Spec
-	room Room
+	spec    Spec
+	room    Room
+	avoided string // a node
 
 	ledger *Ledger
 	// The caches show the first of these, and move on one change at a time, each at its own pace.
@@ -86,6 +87,9 @@ func (w *world) reconcile(scaleLuck luck) {
 	}
 	snapshot, _ := w.ledger.Observe(w.now, w.spec, sets, w.podViews[0])
 	snapshot.Room = w.room
+	for i, runner := range snapshot.Runners {
+		snapshot.Runners[i].OnAvoidedNode = w.avoided != "" && runner.Pod.Spec.NodeName == w.avoided
+	}
 	w.plan, w.starts = Decide(snapshot), snapshot.Starts
 	w.ledger.Adopt(w.plan)
 	for _, action := range w.plan.Actions {

@@ -13,11 +13,15 @@ func (d *decision) whyWorn(r *Runner) Reason {
 		return idleWhileJobWait
 	case d.isDue(r.runningAt.Add(d.Spec.MaxIdleAge)):
 		return tooOld
-	case r.OnAvoidedNode && (d.Room.Fits > 0 || !r.beyondRoom):
-		// One that went there for want of a better node would only be followed by another.
+	case d.shouldMove(r):
 		return avoidedNode
 	}
 	return ""
+}
+
+// shouldMove spares a runner that went to an avoided node for want of a better one: another would only follow it.
+func (d *decision) shouldMove(r *Runner) bool {
+	return r.OnAvoidedNode && (d.Room.Fits > 0 || !r.beyondRoom)
 }
 
 func (d *decision) isWorn(r *Runner) bool { return d.whyWorn(r) != "" }

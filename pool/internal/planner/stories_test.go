@@ -203,6 +203,10 @@ func TestWhatOnePodNeeds(t *testing.T) {
 			w.ledger.JobCompleted(w.now, githubapi.Job{RunnerName: w.registrationOf(pod).name})
 		}, exitGrace, "delete: OutlivedJob"},
 		"the start timeout counts from binding": {scheduled(corev1.ConditionTrue, "", ""), 15 * time.Minute, "deregister: FailedStart"},
+		"a pod that is starting on a dead node is not waited for": {func(w *world, pod *corev1.Pod) {
+			scheduled(corev1.ConditionTrue, "", "")(w, pod)
+			w.avoided = pod.Spec.NodeName
+		}, 0, "deregister: AvoidedNode"},
 		"a credential goes stale without a node": {
 			scheduled(corev1.ConditionFalse, corev1.PodReasonUnschedulable, "0/3 nodes"), credentialLife, "deregister: StaleCredential",
 		},

@@ -87,6 +87,9 @@ func (d *decision) whyUseless(r *Runner) Reason {
 		return ""
 	case d.isOutdated(r):
 		return outdated
+	case d.shouldMove(r):
+		// On a node that has died it would otherwise count as starting until the start timeout.
+		return avoidedNode
 	case r.isBound():
 		d.isDue(boundSince(r.Pod).Add(d.Spec.StartTimeout))
 		return ""
