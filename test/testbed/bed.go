@@ -19,6 +19,7 @@ import (
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -55,7 +56,10 @@ var quietLog sync.Once
 
 // Start returns a cluster that has the CRD and the shipped ClusterRoles. The context bounds the start only.
 func Start(ctx context.Context, options Options) (*Bed, error) {
-	quietLog.Do(func() { ctrllog.SetLogger(logr.Discard()) })
+	quietLog.Do(func() {
+		ctrllog.SetLogger(logr.Discard())
+		klog.SetLogger(logr.Discard())
+	})
 	cluster, err := controlplane.Start(ctx, controlplane.Options{CRDs: []string{Root("deploy", "crd")}, Audit: options.Audit})
 	if err != nil {
 		return nil, err

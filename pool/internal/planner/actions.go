@@ -61,6 +61,7 @@ const (
 	tooOld           Reason = "MaxIdleAge"
 	idleWhileJobWait Reason = "IdleWhileJobsWait"
 	avoidedNode      Reason = "AvoidedNode"
+	compaction       Reason = "Compaction"
 	surplus          Reason = "Surplus"
 	overMax          Reason = "OverMaxRunners"
 	overMaxPending   Reason = "OverMaxPending"

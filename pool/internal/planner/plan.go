@@ -64,6 +64,7 @@ type Snapshot struct {
 type timers struct {
 	surplus, pending warmer.Cooldown
 	oversizedSince   time.Time
+	sparseSince      time.Time
 }
 
 // Plan is what to do now, and what was seen in deciding it.
@@ -103,7 +104,9 @@ type decision struct {
 	places  int       // pods that count against maxRunners
 	leaving int       // runners whose retirement is under way
 	minting int
-	chosen  map[types.UID]bool // pods that the plan acts on
+	// compactFrom, if set, is the ordinal from which idle runners are moved down.
+	compactFrom int
+	chosen      map[types.UID]bool // pods that the plan acts on
 }
 
 // Decide plans the next step. It does not change the snapshot.

@@ -1,5 +1,13 @@
 package planner
 
+import "time"
+
+// Parked pods below a runner cost quota. Beyond this many, for this long, idle runners are moved down.
+const (
+	tolerableHoles = 4
+	compactAfter   = time.Minute
+)
+
 // A worn runner still waits for a job but should be replaced: a few at a time, new before old where there is room.
 
 // whyWorn says why an idle runner should be replaced, or returns "".
@@ -15,6 +23,8 @@ func (d *decision) whyWorn(r *Runner) Reason {
 		return tooOld
 	case d.shouldMove(r):
 		return avoidedNode
+	case d.compactFrom > 0 && r.ordinal >= d.compactFrom:
+		return compaction
 	}
 	return ""
 }
@@ -43,6 +53,27 @@ func (d *decision) surgeRoom() int {
 		fits = d.renewalBatch()
 	}
 	return min(fits, d.Spec.MaxRunners-d.places)
+}
+
+// findSparse sets compactFrom when a burst has left idle runners at the top, holding many parked pods below them.
+// Under load, jobs clear the top by themselves.
+func (d *decision) findSparse() {
+	since := &d.plan.timers.sparseSince
+	if d.plan.Parked <= d.Spec.Standby+max(tolerableHoles, d.places/4) {
+		*since = time.Time{}
+		return
+	}
+	*since = earliest(*since, d.Now)
+	// Tidiness is not worth a runner's place, so there must be room for its successor first.
+	if !d.isDue(since.Add(max(d.Spec.Cooldown, compactAfter))) || d.surgeRoom() <= 0 {
+		return
+	}
+	d.compactFrom = d.places + d.Spec.Standby
+	for i := range d.Runners {
+		if r := &d.Runners[i]; r.isBusy() {
+			d.compactFrom = max(d.compactFrom, r.ordinal)
+		}
+	}
 }
 
 func (d *decision) retireWorn() {

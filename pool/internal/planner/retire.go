@@ -26,6 +26,7 @@ func (d *decision) retire() {
 		d.retireSome(len(d.free), func(r *Runner) bool { return d.Now.Sub(r.yieldAt) < yieldWithin }, yielded)
 	}
 	d.retireTied()
+	d.findSparse()
 	d.retireWorn()
 	d.retireSurplus()
 }

@@ -34,6 +34,24 @@ func TestASurplusIsRetiredFromTheTopAfterTheCooldown(t *testing.T) {
 	assert.Equal(t, map[Reason]int{surplus: 3}, w.reasons)
 }
 
+func TestRunnersLeftAtTheTopByABurstAreMovedDown(t *testing.T) {
+	w := warmWorld(t, 3, 100)
+	w.queue(40)
+	w.run(10 * time.Second)
+	for _, ordinal := range w.ordinals() {
+		w.finishJob(ordinal)
+	}
+	w.run(30 * time.Second)
+	require.Equal(t, [...]int{40, 0, 3, 0}, w.count())
+
+	for range 90 {
+		w.run(time.Second)
+		require.GreaterOrEqual(t, len(w.registrations), 3, "new before old")
+	}
+	assert.Equal(t, []int{0, 1, 2}, w.ordinals())
+	assert.Equal(t, map[Reason]int{compaction: 3}, w.reasons)
+}
+
 func TestNothingIsRetiredWhileTheDemandIsUnknown(t *testing.T) {
 	w := warmWorld(t, 5, 10)
 	w.spec.Warm, w.spec.MaxIdleAge = 0, time.Minute
