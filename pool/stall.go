@@ -1,16 +1,15 @@
 package pool
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/warmpool/warmpool/internal/manifests"
 	"github.com/warmpool/warmpool/internal/runnerpod"
 )
 
@@ -79,17 +78,7 @@ func missingPods(set *appsv1.StatefulSet, seen observation) int {
 
 // tryPod asks the API server whether it would take a pod of the set. A dry run meets validation, policy and quota alike.
 func (r *Reconciler) tryPod(ctx context.Context, set *appsv1.StatefulSet) error {
-	template := set.Spec.Template.DeepCopy()
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name = set.Namespace, set.Name+"-next"
-	// Some policies refuse a pod that has no controller.
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: set.Name, UID: cmp.Or(set.UID, "none-yet"), Controller: new(true)}}
-	for _, claim := range set.Spec.VolumeClaimTemplates {
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
-		}})
-	}
-	return r.client.Create(ctx, pod, client.DryRunAll)
+	return r.client.Create(ctx, manifests.TrialPod(set), client.DryRunAll)
 }
 
 func (r *Reconciler) lastFailedCreate(ctx context.Context, set *appsv1.StatefulSet) *problem {

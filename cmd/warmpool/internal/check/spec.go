@@ -76,7 +76,10 @@ func (c *checker) tryPool(ctx context.Context, pool candidate) error {
 // checkPod tries a runner's pod against validation, Pod Security, quota and admission webhooks.
 func (c *checker) checkPod(ctx context.Context, objects manifests.Objects) result {
 	const check = "pod"
-	pod := trialPod(objects)
+	pod := manifests.TrialPod(objects.StatefulSet)
+	if objects.ServiceAccount != nil {
+		pod.Spec.ServiceAccountName = "" // the controller may not have made it yet
+	}
 	namespace := pod.Namespace
 	try := func() error {
 		_, err := c.cluster.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -103,22 +106,6 @@ func (c *checker) checkPod(ctx context.Context, objects manifests.Objects) resul
 		return c.missing().of(check, "%v: create it, or take it out of spec.template", err)
 	}
 	return failed.of(check, "%v: change spec.template, or what namespace %s allows", err, namespace)
-}
-
-// trialPod is the pod that the StatefulSet would make.
-func trialPod(objects manifests.Objects) *corev1.Pod {
-	set := objects.StatefulSet.DeepCopy()
-	pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
-	pod.Namespace, pod.Name = set.Namespace, set.Name+"-next"
-	for _, claim := range set.Spec.VolumeClaimTemplates {
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
-		}})
-	}
-	if objects.ServiceAccount != nil {
-		pod.Spec.ServiceAccountName = "" // the controller may not have made it yet
-	}
-	return pod
 }
 
 func isRefusal(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) }
