@@ -104,7 +104,8 @@ func runController(t *testing.T, install manifest) {
 	require.NoError(t, err)
 	health := testbed.FreeAddress()
 	command := exec.Command(bed.Binary, append(arguments(deployment),
-		"--kubeconfig", kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address", health)...)
+		"--kubeconfig", kubeconfig, "--leader-elect-namespace", deployment.Namespace,
+		"--metrics-bind-address=0", "--health-probe-bind-address", health)...)
 	process, err := controlplane.StartProcess(command, filepath.Join(t.TempDir(), "controller.log"))
 	require.NoError(t, err)
 	t.Cleanup(func() {
