@@ -104,7 +104,7 @@ func (f findings) limited() metav1.Condition {
 	if limit == nil {
 		return condition(v1alpha1.ConditionLimited, metav1.ConditionFalse, problem{reasonNotLimited, f.withBlindness("nothing holds the pool back")})
 	}
-	who := "warm runners are short"
+	who := "short of free runners"
 	if waiting := load.Waiting(); waiting > 0 {
 		who = plural(waiting, "job") + " waiting"
 	}
@@ -158,7 +158,8 @@ func (f findings) lackOfRoom() *problem {
 
 func (f findings) atMaximum() *problem {
 	load := f.plan.Load
-	if load.Busy+load.Waiting()+load.Warm <= load.Max {
+	// GitHub assigns a full pool no further jobs, so those that wait for it cannot be seen.
+	if full := load.Busy > 0 && load.Busy >= load.Max; !full && load.Busy+load.Waiting()+load.Warm <= load.Max {
 		return nil
 	}
 	return &problem{reasonMaxRunners, fmt.Sprintf("spec.maxRunners is %d, with %d busy", load.Max, load.Busy)}

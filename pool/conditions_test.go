@@ -35,6 +35,10 @@ func TestConditions(t *testing.T) {
 			findings{github: connected, plan: planner.Plan{Load: warmer.Load{Max: 2, Assigned: 3, Busy: 2}}},
 			"True Ready", "True Connected", "True MaxRunners", "1 job waiting; spec.maxRunners is 2, with 2 busy",
 		},
+		"full, with further jobs held back by GitHub": {
+			findings{github: connected, plan: planner.Plan{Load: warmer.Load{Max: 2, Assigned: 2, Busy: 2}}},
+			"True Ready", "True Connected", "True MaxRunners", "short of free runners; spec.maxRunners is 2",
+		},
 		"without room": {
 			findings{github: connected, plan: short, noRoom: "0 of 1 nodes fit"},
 			"True Ready", "True Connected", "True NoRoom", "3 jobs waiting; 0 of 1 nodes fit",

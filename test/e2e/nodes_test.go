@@ -92,7 +92,7 @@ func TestAFullClusterHoldsMaxPendingWarmRunnersAndNoMore(t *testing.T) {
 
 	s.awaitPods(pool, runnerpod.Idle, 3)
 	assert.Len(t, onNode(s.awaitPods(pool, runnerpod.Starting, 2), ""), 2)
-	s.awaitLimit(pool, "warm runners are short", "1 has no free cpu")
+	s.awaitLimit(pool, "short of free runners", "1 has no free cpu")
 	assert.Never(t, func() bool { return s.Org.Registrations() > 5 }, 5*time.Second, tick)
 
 	s.growBy(1, nodesim.NodeSpec{})
