@@ -3,7 +3,6 @@ package evictions
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -91,11 +90,11 @@ var byDisruption = map[string]Verdict{
 // ends Succeeded, and nothing else tells.
 func Classify(pod *corev1.Pod, evicted string) (Verdict, bool) {
 	// The condition alone is only an intention: the deletion that it announces may never come.
-	ending := finished(pod) || pod.DeletionTimestamp != nil
-	disruption := condition(pod, corev1.DisruptionTarget)
+	ending := runnerpod.IsFinal(pod) || pod.DeletionTimestamp != nil
+	disruption := runnerpod.Condition(pod, corev1.DisruptionTarget)
 	disrupted := ending && disruption.Status == corev1.ConditionTrue
 	switch {
-	case finished(pod) && pod.Status.Reason != "":
+	case runnerpod.IsFinal(pod) && pod.Status.Reason != "":
 		return classifyStatus(pod), true
 	case evicted != "":
 		return classifyEviction(pod, evicted), true
@@ -106,7 +105,7 @@ func Classify(pod *corev1.Pod, evicted string) (Verdict, bool) {
 		return classifyDisruption(disruption), true
 	case outOfMemory(pod):
 		return Verdict{OutOfMemory, FaultPod, "the runner container ran out of memory; raise its memory request and limit"}, true
-	case finished(pod) && pod.DeletionTimestamp == nil:
+	case runnerpod.IsFinal(pod) && pod.DeletionTimestamp == nil:
 		return Verdict{Unknown, FaultNeither, fmt.Sprintf("the pod ended as %s and gave no reason", pod.Status.Phase)}, true
 	case ending:
 		return deleted, true
@@ -141,7 +140,7 @@ func classifyEviction(pod *corev1.Pod, message string) Verdict {
 	switch {
 	case wasRejected(message):
 		return Verdict{Refused, FaultNode, message}
-	case condition(pod, corev1.DisruptionTarget).Reason == corev1.PodReasonTerminationByKubelet,
+	case runnerpod.Condition(pod, corev1.DisruptionTarget).Reason == corev1.PodReasonTerminationByKubelet,
 		strings.Contains(message, "The node was low on resource"), strings.Contains(message, "The node had condition"):
 		return Verdict{NodePressure, FaultNode, message}
 	}
@@ -164,35 +163,14 @@ func classifyDisruption(disruption corev1.PodCondition) Verdict {
 	return verdict
 }
 
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-}
-
 // abandoned reports whether the node controller has marked the pod unready over its kubelet's head,
 // which it does when the node stops answering.
 func abandoned(pod *corev1.Pod) bool {
-	return condition(pod, corev1.PodReady).Status == corev1.ConditionFalse &&
-		condition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) == 0
-}
-
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
-		return pod.Status.Conditions[i]
-	}
-	return corev1.PodCondition{}
-}
-
-// runnerExit returns how the runner ended, or nil if it has not. The runner runs once, so after a
-// restart in place it is the earlier exit that counts.
-func runnerExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
-	status := runnerpod.RunnerStatus(pod)
-	if status == nil {
-		return nil
-	}
-	return cmp.Or(status.LastTerminationState.Terminated, status.State.Terminated)
+	return runnerpod.Condition(pod, corev1.PodReady).Status == corev1.ConditionFalse &&
+		runnerpod.Condition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) == 0
 }
 
 func outOfMemory(pod *corev1.Pod) bool {
-	exit := runnerExit(pod)
+	exit := runnerpod.RunnerEnd(pod)
 	return exit != nil && exit.Reason == reasonOOMKilled
 }

@@ -14,13 +14,12 @@ import (
 // Loss is one admitted runner that ended by something other than its job or the controller.
 type Loss struct {
 	Verdict
-	Pool       types.NamespacedName
-	PoolID     string
-	PodUID     types.UID
-	PodName    string
-	RunnerName string
-	RunnerID   int64
-	Node       string
+	Pool     types.NamespacedName
+	PoolID   string
+	PodUID   types.UID
+	PodName  string
+	RunnerID int64
+	Node     string
 	// Job names the job that the runner held, and is empty if it held none.
 	Job string
 	// JobLost is false for a job that was let finish.
@@ -39,16 +38,15 @@ func (r *record) loss(jobLost bool) Loss {
 	pod := r.pod
 	pool, _ := runnerpod.PoolOf(pod)
 	loss := Loss{
-		Verdict:    r.verdict,
-		Pool:       pool,
-		PoolID:     pod.Labels[runnerpod.LabelPoolID],
-		PodUID:     pod.UID,
-		PodName:    pod.Name,
-		RunnerName: pod.Annotations[runnerpod.AnnotationRunnerName],
-		RunnerID:   runnerpod.RunnerID(pod),
-		Node:       pod.Spec.NodeName,
-		JobLost:    jobLost,
-		poolUID:    types.UID(pod.Annotations[runnerpod.AnnotationPoolUID]),
+		Verdict:  r.verdict,
+		Pool:     pool,
+		PoolID:   pod.Labels[runnerpod.LabelPoolID],
+		PodUID:   pod.UID,
+		PodName:  pod.Name,
+		RunnerID: runnerpod.RunnerID(pod),
+		Node:     pod.Spec.NodeName,
+		JobLost:  jobLost,
+		poolUID:  types.UID(pod.Annotations[runnerpod.AnnotationPoolUID]),
 	}
 	loss.Message = oneLine(loss.Message, maxMessage)
 	if r.busy() {

@@ -33,7 +33,9 @@ func newRecord(pod *corev1.Pod, evicted string) *record {
 func (v Verdict) vague() bool { return v.Cause == "" || v.Cause == Unknown || v.Cause == Deleted }
 
 func (r *record) gone() bool { return !r.goneAt.IsZero() }
-func (r *record) over() bool { return r.gone() || finished(r.pod) || runnerExit(r.pod) != nil }
+func (r *record) over() bool {
+	return r.gone() || runnerpod.IsFinal(r.pod) || runnerpod.RunnerEnd(r.pod) != nil
+}
 func (r *record) busy() bool { return runnerpod.StateOf(r.pod) == runnerpod.Busy }
 
 // judge brings the verdict up to date. The first clear one stands: an evicted pod is then also deleted.
@@ -69,7 +71,7 @@ func (r *record) outcome(now time.Time, dismissed bool) (ready, jobLost bool) {
 	if !r.busy() {
 		return true, false
 	}
-	exit := runnerExit(r.pod)
+	exit := runnerpod.RunnerEnd(r.pod)
 	switch {
 	case exit != nil && exit.ExitCode != 0, exit == nil && (!r.verdict.graceful() || abandoned(r.pod)):
 		return true, true // GitHub reports a lost job complete too, so dismissal proves nothing here

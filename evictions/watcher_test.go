@@ -170,7 +170,7 @@ func TestALossNamesTheRunnerTheNodeAndTheJob(t *testing.T) {
 	assert.Equal(t, []Loss{{
 		Verdict: Verdict{StorageLimit, FaultPod, strings.TrimSpace(overItsSize)},
 		Pool:    types.NamespacedName{Namespace: "ci", Name: "linux"}, PoolID: "id", poolUID: "pool-uid",
-		PodUID: "pod-uid", PodName: "linux-0", RunnerName: "linux-id-pod-uid", RunnerID: 42, Node: "node-a",
+		PodUID: "pod-uid", PodName: "linux-0", RunnerID: 42, Node: "node-a",
 		Job: `job "test" (repository acme/ledger, workflow CI, run 7)`, JobLost: true,
 	}}, s.losses)
 	event := <-s.events

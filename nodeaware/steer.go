@@ -150,6 +150,21 @@ func preferOtherThan(affinity *corev1.NodeAffinity, nodes []*node, weight int32)
 	}
 }
 
+// WentAgainstAdvice reports whether a pod is on a node that Steer asked, but did not require, it to stay off.
+// Host names need not be node names, so a list of them is taken to hold the node.
+func WentAgainstAdvice(object *corev1.Pod) bool {
+	affinity := object.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil {
+		return false
+	}
+	shuns := func(r corev1.NodeSelectorRequirement) bool {
+		return r.Operator == corev1.NodeSelectorOpNotIn && (r.Key == corev1.LabelHostname || slices.Contains(r.Values, object.Spec.NodeName))
+	}
+	return slices.ContainsFunc(affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution, func(term corev1.PreferredSchedulingTerm) bool {
+		return term.Weight == weightHealthy && slices.ContainsFunc(slices.Concat(term.Preference.MatchFields, term.Preference.MatchExpressions), shuns)
+	})
+}
+
 func nameable(nodes []*node) bool {
 	return len(nodes) <= maxNamedByField ||
 		(len(nodes) <= maxNamed && !slices.ContainsFunc(nodes, func(n *node) bool { return n.hostname() == "" }))

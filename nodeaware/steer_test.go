@@ -31,6 +31,10 @@ func TestAnExclusionIsRequiredOnlyWhileAHealthyNodeFits(t *testing.T) {
 	second := l.admit(pool, "p-1")
 	assert.Nil(t, second.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	assert.Greater(t, l.liking(second, "good"), l.liking(second, "bad"))
+	for node, against := range map[string]bool{"good": false, "bad": true} {
+		second.Spec.NodeName = node
+		assert.Equal(t, against, WentAgainstAdvice(second), node)
+	}
 }
 
 func TestHighCPUOnlyMakesANodeLessPreferred(t *testing.T) {

@@ -155,7 +155,7 @@ func (r *Reconciler) RunnerLost(loss evictions.Loss) {
 		}
 		st.locked(func() {
 			st.ledger.Lost(loss.PodUID, loss.RunnerID)
-			if loss.Cause == evictions.Refused && loss.Fault == evictions.FaultPod {
+			if loss.Cause == evictions.Refused && loss.Fault != evictions.FaultNode {
 				st.ledger.Unrunnable(r.now(), loss.PodUID, loss.Message)
 			}
 		})

@@ -143,6 +143,7 @@ func (r *Reconciler) observeNodes(st *state, seen *observation) {
 		case !runner.IsAdmitted():
 		case runner.Pod.Spec.NodeName != "":
 			_, runner.OnAvoidedNode = nodes.Avoided(runner.Pod.Spec.NodeName)
+			runner.AgainstAdvice = runner.OnAvoidedNode && nodeaware.WentAgainstAdvice(runner.Pod)
 		case !runnerpod.IsGated(runner.Pod):
 			runner.StaleExclusion = nodes.StaleExclusion(st.key, runner.Pod)
 		}

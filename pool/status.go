@@ -17,6 +17,7 @@ import (
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
 	"github.com/warmpool/warmpool/internal/access"
+	"github.com/warmpool/warmpool/internal/runnerpod"
 	"github.com/warmpool/warmpool/pool/internal/planner"
 )
 
@@ -95,7 +96,7 @@ func (r *Reconciler) findings(st *state, seen observation, plan planner.Plan) fi
 		if !seen.Runners[i].IsStarting() {
 			continue
 		}
-		if message, refused := planner.SchedulerVerdict(pod); refused {
+		if message, refused := runnerpod.SchedulerVerdict(pod); refused {
 			verdict = "the scheduler says: " + message
 		} else if obstacle := planner.Obstacle(pod); obstacle != nil && f.obstacle == nil {
 			f.obstacle = &problem{reasonStartBlocked, fmt.Sprintf("pod %s cannot start: %s: %s", pod.Name, obstacle.Reason, obstacle.Message)}

@@ -8,6 +8,7 @@ import (
 	_ "time/tzdata" // the controller's image holds no zone files
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/when"
 )
 
 // Policy holds a pool's rules for its warm target. The zero value keeps nothing warm.
@@ -87,10 +88,10 @@ func (p Policy) Target(now time.Time, history *History) Target {
 		next = coming.Until
 	}
 	if !next.IsZero() {
-		target.Until = earliest(target.Until, next.Add(-lead))
+		target.Until = when.Earliest(target.Until, next.Add(-lead))
 	}
 	if p.adaptive != nil {
-		target.Until = earliest(target.Until, now.Truncate(time.Minute).Add(time.Minute))
+		target.Until = when.Earliest(target.Until, now.Truncate(time.Minute).Add(time.Minute))
 	}
 	return target
 }
@@ -103,7 +104,7 @@ func (p Policy) due(t time.Time, learned int) Target {
 		var edge time.Time
 		for i := range p.schedules {
 			s := &p.schedules[i]
-			edge = earliest(edge, s.nextEdge(clock.wall))
+			edge = when.Earliest(edge, s.nextEdge(clock.wall))
 			if s.covers(clock.wall) {
 				target.Warm, target.Rule = s.minIdle, s.rule
 				// Zero cannot be lower than a minIdle of zero, but says the same: stay cold.
@@ -119,12 +120,4 @@ func (p Policy) due(t time.Time, learned int) Target {
 		target.Warm, target.Rule = learned, "adaptive"
 	}
 	return target
-}
-
-// earliest returns the earlier of two times, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }

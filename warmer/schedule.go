@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
+	"github.com/warmpool/warmpool/internal/when"
 )
 
 const wholeDay = 24 * time.Hour
@@ -121,7 +122,7 @@ func (s *schedule) nextEdge(wall time.Time) time.Time {
 		if !next.After(wall) {
 			next = next.Add(wholeDay)
 		}
-		edge = earliest(edge, next)
+		edge = when.Earliest(edge, next)
 	}
 	return edge
 }
@@ -158,7 +159,7 @@ func (c clock) when(wall time.Time) time.Time {
 	if wall.IsZero() {
 		return wall
 	}
-	return earliest(wall.Add(-c.offset), c.changes)
+	return when.Earliest(wall.Add(-c.offset), c.changes)
 }
 
 func offsetOf(t time.Time) time.Duration {

@@ -56,16 +56,6 @@ func Ordinal(podName string) (int, bool) {
 	return ordinal, err == nil
 }
 
-// RunnerStatus returns the status of the runner container, or nil before the kubelet reports one.
-func RunnerStatus(pod *corev1.Pod) *corev1.ContainerStatus {
-	for i := range pod.Status.ContainerStatuses {
-		if status := &pod.Status.ContainerStatuses[i]; status.Name == RunnerContainer {
-			return status
-		}
-	}
-	return nil
-}
-
 // Job is what a busy pod says of its job. The text is a workflow author's.
 type Job struct {
 	Repository string `json:"repository,omitempty"`

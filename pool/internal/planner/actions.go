@@ -8,6 +8,7 @@ import (
 
 	"github.com/warmpool/warmpool/githubapi"
 	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/internal/when"
 )
 
 // Verb is something that is done to one pod. A pod has one call under way at a time.
@@ -113,6 +114,9 @@ func (l *Ledger) Begin(action Action) {
 	case Deregister:
 		record.dismissed = record.deletedAt.IsZero() && action.Reason != goneAtGitHub && action.Reason != offline
 		record.dropClaims = action.Reason == tiedByClaim
+	case Delete:
+		// Having lost its registration is a reason to go, but the going is still ours.
+		record.dismissed = record.dismissed || action.Reason == deregistered
 	case Discard:
 		record.dismissed = true
 	}
@@ -129,8 +133,6 @@ func (l *Ledger) Finish(now time.Time, action Action, result Result) {
 	case result.Err == nil:
 		*record.retryOf(action.Verb) = retry{}
 		record.succeeded(now, action, result)
-		// Having lost its registration is a reason to go, but the going is still ours.
-		record.dismissed = record.dismissed || (action.Verb == Deregister && record.deletedAt.IsZero() && !record.hasJob)
 	case errors.Is(result.Err, githubapi.ErrBusy):
 		record.hasJob, record.refusedAt, record.notBusyAt = true, now, time.Time{}
 		record.dismissed, record.dropClaims, record.listedMissing = false, false, 0
@@ -152,7 +154,7 @@ func (r *record) succeeded(now time.Time, action Action, result Result) {
 	case Deregister:
 		r.releasedAt = now
 	case Delete, Discard:
-		r.deletedAt = earliest(r.deletedAt, now)
+		r.deletedAt = when.Earliest(r.deletedAt, now)
 	case ForceDelete:
 		r.forced = true
 	}

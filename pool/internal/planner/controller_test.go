@@ -17,9 +17,10 @@ import (
 
 // controller is the part of the world that a restart loses, with the I/O that the real one does around the planner.
 type controller struct {
-	spec    Spec
-	room    Room
-	avoided string // a node
+	spec          Spec
+	room          Room
+	avoided       string // a node
+	againstAdvice bool
 
 	ledger *Ledger
 	// The caches show the first of these, and move on one change at a time, each at its own pace.
@@ -89,6 +90,7 @@ func (w *world) reconcile(scaleLuck luck) {
 	snapshot.Room = w.room
 	for i, runner := range snapshot.Runners {
 		snapshot.Runners[i].OnAvoidedNode = w.avoided != "" && runner.Pod.Spec.NodeName == w.avoided
+		snapshot.Runners[i].AgainstAdvice = w.againstAdvice
 	}
 	w.plan, w.starts = Decide(snapshot), snapshot.Starts
 	w.ledger.Adopt(w.plan)

@@ -32,6 +32,10 @@ const (
 	deafAfter = 90 * time.Second
 	// claimPatience is how long a job waits for the node that its runner's cache is on.
 	claimPatience = 5 * time.Second
+	// exclusionPatience and movePatience keep a wrong count of the room from turning into a loop of mints. They are the
+	// least life of a runner that our own terms keep off the nodes, and of one that the scheduler put on a shunned node.
+	exclusionPatience = 5 * time.Second
+	movePatience      = 2 * time.Minute
 
 	// trimAfter keeps a parked pod at the top for a moment, since a steady load is about to use it.
 	trimAfter = 3 * time.Second

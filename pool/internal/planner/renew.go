@@ -1,6 +1,10 @@
 package planner
 
-import "time"
+import (
+	"time"
+
+	"github.com/warmpool/warmpool/internal/when"
+)
 
 // Parked pods below a runner cost quota. Beyond this many, for this long, idle runners are moved down.
 const (
@@ -30,8 +34,12 @@ func (d *decision) whyWorn(r *Runner) Reason {
 }
 
 // shouldMove spares a runner that went to an avoided node for want of a better one: another would only follow it.
+// One that went there although room was counted elsewhere is tried again, but slowly, as the count may be wrong.
 func (d *decision) shouldMove(r *Runner) bool {
-	return r.OnAvoidedNode && (d.Room.Fits > 0 || !r.beyondRoom)
+	if !r.OnAvoidedNode || (r.beyondRoom && d.Room.Fits == 0) {
+		return false
+	}
+	return !r.AgainstAdvice || d.isDue(r.admittedAt.Add(movePatience))
 }
 
 func (d *decision) isWorn(r *Runner) bool { return d.whyWorn(r) != "" }
@@ -63,7 +71,7 @@ func (d *decision) findSparse() {
 		*since = time.Time{}
 		return
 	}
-	*since = earliest(*since, d.Now)
+	*since = when.Earliest(*since, d.Now)
 	// Tidiness is not worth a runner's place, so there must be room for its successor first.
 	if !d.isDue(since.Add(max(d.Spec.Cooldown, compactAfter))) || d.surgeRoom() <= 0 {
 		return

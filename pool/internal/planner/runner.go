@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/internal/when"
 )
 
 // AnnotationRegisteredAs is a hash of the name, group, labels and mode that a pod's runner was registered with.
@@ -59,7 +60,7 @@ func (r *record) retryOf(verb Verb) *retry {
 
 // joblessAt is when the pod became known to hold no job. Nothing else is a licence to delete an admitted pod.
 func (r *record) joblessAt() time.Time {
-	return earliest(earliest(r.completedAt, r.releasedAt), r.endedAt)
+	return when.Earliest(when.Earliest(r.completedAt, r.releasedAt), r.endedAt)
 }
 
 // isRegistered reports whether GitHub may still have the runner. It drops one by itself after a job.
@@ -71,8 +72,9 @@ func (r *record) isRegistered() bool {
 type Runner struct {
 	// Pod is shared with the cache, and must not be changed.
 	Pod *corev1.Pod
-	// OnAvoidedNode and StaleExclusion are the caller's to fill in, from what it knows of the nodes.
-	OnAvoidedNode, StaleExclusion bool
+	// These are the caller's to fill in, from what it knows of the nodes.
+	// AgainstAdvice means that the node was avoided already when the pod was admitted.
+	OnAvoidedNode, AgainstAdvice, StaleExclusion bool
 
 	ordinal int
 	set     string
@@ -102,7 +104,7 @@ func (r *Runner) isRunning() bool { return !r.runningAt.IsZero() }
 func (r *Runner) isBound() bool { return r.Pod.Spec.NodeName != "" }
 
 func (r *Runner) isUnschedulable() bool {
-	_, refused := SchedulerVerdict(r.Pod)
+	_, refused := runnerpod.SchedulerVerdict(r.Pod)
 	return refused
 }
 

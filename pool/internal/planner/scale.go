@@ -1,6 +1,10 @@
 package planner
 
-import "time"
+import (
+	"time"
+
+	"github.com/warmpool/warmpool/internal/when"
+)
 
 // fencedStep is how far replicas rise into fenced ordinals at once. The StatefulSet controller reports a
 // generation only after it has made all of its pods, at 20 a second, and none may be admitted before.
@@ -91,7 +95,7 @@ func (d *decision) approach(needed int) int {
 	case set.doubt != nil:
 		return set.doubt.replicas
 	case needed < set.Replicas:
-		d.plan.timers.oversizedSince = earliest(oversizedSince, d.Now)
+		d.plan.timers.oversizedSince = when.Earliest(oversizedSince, d.Now)
 		if set.Replicas <= d.Spec.MaxRunners && !d.isDue(d.plan.timers.oversizedSince.Add(trimAfter)) {
 			return set.Replicas
 		}

@@ -118,7 +118,7 @@ func startFailure(now time.Time, spec Spec, pod *corev1.Pod, r *record) *v1alpha
 	if r.hasJob || r.ranJob || isDisrupted(pod) {
 		return nil
 	}
-	if end := cmp.Or(runnerEnd(pod), unsealFailure(pod)); end != nil {
+	if end := cmp.Or(runnerpod.RunnerEnd(pod), unsealFailure(pod)); end != nil {
 		return failedExit(end)
 	}
 	if r.listedOffline >= listsToBelieve {
@@ -144,7 +144,7 @@ func startFailure(now time.Time, spec Spec, pod *corev1.Pod, r *record) *v1alpha
 func unsealFailure(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	for i := range pod.Status.InitContainerStatuses {
 		if status := &pod.Status.InitContainerStatuses[i]; status.Name == runnerpod.InitContainer {
-			if end := firstEnd(status); end != nil && end.ExitCode != 0 {
+			if end := runnerpod.FirstEnd(status); end != nil && end.ExitCode != 0 {
 				return end
 			}
 		}

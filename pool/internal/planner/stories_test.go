@@ -120,6 +120,26 @@ func TestEvictionsNeverSlowReplacement(t *testing.T) {
 	assert.Len(t, w.registrations, 1)
 }
 
+func TestRunnersThatKeepLandingOnAnAvoidedNodeAreNoLoopOfMints(t *testing.T) {
+	w := newWorld(t, testSpec(1, 10))
+	w.avoided, w.againstAdvice = "node", true // the world's only one, whatever room is counted
+	w.run(10 * movePatience)
+	assert.InDelta(t, 10, w.mints, 2)
+}
+
+func TestDeletingARunnerThatGitHubForgotIsNoLoss(t *testing.T) {
+	w := warmWorld(t, 1, 1)
+	w.queue(1)
+	w.run(5 * time.Second)
+	busy := w.pods[0]
+	delete(w.registrations, runnerpod.RunnerID(busy))
+	for _, action := range []Action{{Verb: Deregister, Reason: goneAtGitHub, Pod: busy}, {Verb: Delete, Reason: deregistered, Pod: busy}} {
+		w.ledger.Begin(action)
+		w.ledger.Finish(w.now, action, Result{})
+	}
+	assert.True(t, w.ledger.Dismissed(busy.UID))
+}
+
 func TestOldRunnersAreRenewedAFewAtATime(t *testing.T) {
 	for name, c := range map[string]struct{ maxRunners, fewest, most int }{
 		"new before old where there is room": {maxRunners: 20, fewest: 8, most: 10},

@@ -1,6 +1,9 @@
 package planner
 
-import "github.com/warmpool/warmpool/internal/runnerpod"
+import (
+	"github.com/warmpool/warmpool/internal/runnerpod"
+	"github.com/warmpool/warmpool/internal/when"
+)
 
 // tend takes the step that one pod needs whatever the pool's size.
 // It reports whether a runner without a job is of no use, and so not to be counted on.
@@ -42,7 +45,7 @@ func (d *decision) tendParked(r *Runner) {
 func (d *decision) clearAway(r *Runner) {
 	switch {
 	case r.isDeleted():
-		if !r.forced && d.isDue(latest(r.deletedAt, r.joblessAt()).Add(lingerLimit)) {
+		if !r.forced && d.isDue(when.Latest(r.deletedAt, r.joblessAt()).Add(lingerLimit)) {
 			d.act(r, ForceDelete, lingering)
 		}
 	case !r.endedAt.IsZero():
@@ -64,7 +67,7 @@ func (d *decision) tendBusy(r *Runner) {
 	case !r.notBusyAt.IsZero() && d.isDue(r.notBusyAt.Add(deafAfter)):
 		// GitHub gave it a job that it never took, and has queued that job again.
 		d.act(r, Deregister, jobNeverRan)
-	case r.isDeleted() && d.isDue(latest(r.deletedAt, r.refusedAt).Add(askAgainAfter)):
+	case r.isDeleted() && d.isDue(when.Latest(r.deletedAt, r.refusedAt).Add(askAgainAfter)):
 		d.act(r, Deregister, deletedByOthers)
 	}
 }
@@ -104,7 +107,7 @@ func (d *decision) whyUnplaceable(r *Runner) Reason {
 		return tiedByClaim
 	case stale:
 		return staleCredential
-	case r.StaleExclusion:
+	case r.StaleExclusion && d.isDue(r.admittedAt.Add(exclusionPatience)):
 		return staleExclusion
 	}
 	return ""

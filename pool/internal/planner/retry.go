@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warmpool/warmpool/githubapi"
+	"github.com/warmpool/warmpool/internal/when"
 )
 
 // retry is the back-off after calls that failed in a row.
@@ -17,7 +18,7 @@ type retry struct {
 func (r retry) after(now time.Time, err error, first, limit time.Duration) retry {
 	next := retry{attempts: r.attempts + 1, at: now.Add(backoff(first, limit, r.attempts))}
 	if failure, ok := errors.AsType[*githubapi.Error](err); ok {
-		next.at = latest(next.at, failure.Until)
+		next.at = when.Latest(next.at, failure.Until)
 	}
 	return next
 }
@@ -25,19 +26,4 @@ func (r retry) after(now time.Time, err error, first, limit time.Duration) retry
 // backoff doubles first with each attempt, up to limit.
 func backoff(first, limit time.Duration, attempts int) time.Duration {
 	return min(first<<min(attempts, 16), limit)
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// earliest ignores a zero time, which stands for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }

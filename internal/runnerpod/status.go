@@ -1,0 +1,59 @@
+package runnerpod
+
+import corev1 "k8s.io/api/core/v1"
+
+// RunnerStatus returns the status of the runner container, or nil before the kubelet reports one.
+func RunnerStatus(pod *corev1.Pod) *corev1.ContainerStatus {
+	for i := range pod.Status.ContainerStatuses {
+		if status := &pod.Status.ContainerStatuses[i]; status.Name == RunnerContainer {
+			return status
+		}
+	}
+	return nil
+}
+
+// RunnerEnd returns how the runner's one run ended, or nil while it has not.
+func RunnerEnd(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	return FirstEnd(RunnerStatus(pod))
+}
+
+// FirstEnd returns the earliest end of a container that its status still shows, as the kubelet restarts it in place.
+func FirstEnd(status *corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	switch {
+	case status == nil:
+		return nil
+	case status.LastTerminationState.Terminated != nil:
+		return status.LastTerminationState.Terminated
+	case status.State.Terminated != nil:
+		return status.State.Terminated
+	case status.RestartCount > 0:
+		return &corev1.ContainerStateTerminated{}
+	}
+	return nil
+}
+
+// IsFinal reports whether the pod is in a phase that it cannot leave.
+func IsFinal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// Condition returns the pod's condition of a type, or a zero one.
+func Condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == kind {
+			return pod.Status.Conditions[i]
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// SchedulerVerdict returns the scheduler's message, and true, for a pod that it could not place.
+func SchedulerVerdict(pod *corev1.Pod) (string, bool) {
+	if pod.Spec.NodeName != "" {
+		return "", false
+	}
+	if scheduled := Condition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
+		return scheduled.Message, true
+	}
+	return "", false
+}
