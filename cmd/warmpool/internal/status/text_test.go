@@ -74,7 +74,7 @@ func shortPool() pool {
 		Conditions: []metav1.Condition{
 			condition("Ready", "True", "Ready", "the pool can run jobs"),
 			condition("GitHubConnected", "True", "Connected", "GitHub tells the pool of its jobs"),
-			condition("Limited", "True", "NoRoom", "2 jobs waiting; 0 of 2 nodes fit: 1 has disk pressure, 1 has no free cpu"),
+			condition("Limited", "True", "NoRoom", "2 jobs waiting; 0 of 2 nodes fit: 1 has DiskPressure, 1 has no free cpu"),
 		},
 	})
 }
@@ -93,7 +93,7 @@ func detailedReport() report {
 
 	p := shortPool()
 	p.detail = &detail{
-		Room:    &room{Fits: new(0), Message: "0 of 2 nodes fit: 1 has disk pressure, 1 has no free cpu"},
+		Room:    &room{Fits: new(0), Message: "0 of 2 nodes fit: 1 has DiskPressure, 1 has no free cpu"},
 		Runners: runners,
 		Nodes: nodesOf(runners, func(node string) (string, bool) {
 			reason, avoided := map[string]string{"node-b": "DiskPressure"}[node]
