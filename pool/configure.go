@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/warmpool/warmpool/githubapi"
 	"github.com/warmpool/warmpool/internal/access"
 	"github.com/warmpool/warmpool/internal/crdcheck"
+	"github.com/warmpool/warmpool/internal/invalid"
 	"github.com/warmpool/warmpool/internal/manifests"
 	"github.com/warmpool/warmpool/warmer"
 )
@@ -150,7 +152,7 @@ func (r *Reconciler) vetTemplate(ctx context.Context, st *state, pool *v1alpha1.
 	isForbidden := func(err error) bool { return apierrors.IsForbidden(err) && refusal(err.Error()).reason != reasonQuota }
 	err := r.tryPod(ctx, set)
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		return &problem{reasonInvalidSpec, fmt.Sprintf("spec.template: Kubernetes refuses the pod: %s", causesOf(err))}
+		return &problem{reasonInvalidSpec, fmt.Sprintf("spec.template: Kubernetes refuses the pod: %s", strings.Join(invalid.Fields(err), "; "))}
 	}
 	if !isForbidden(err) {
 		return nil

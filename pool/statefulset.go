@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/warmpool/warmpool/internal/invalid"
 	"github.com/warmpool/warmpool/internal/runnerpod"
 	"github.com/warmpool/warmpool/pool/internal/planner"
 )
@@ -31,7 +33,7 @@ func (r *Reconciler) scale(ctx context.Context, st *state, seen observation, sca
 		return nil
 	}
 	if isRefusal(err) {
-		st.refusedSet = &problem{reasonSetupFailed, fmt.Sprintf("Kubernetes refuses the StatefulSet: %s", causesOf(err))}
+		st.refusedSet = &problem{reasonSetupFailed, fmt.Sprintf("Kubernetes refuses the StatefulSet: %s", strings.Join(invalid.Fields(err), "; "))}
 	}
 	return fmt.Errorf("writing the StatefulSet: %w", err)
 }

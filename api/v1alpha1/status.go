@@ -8,7 +8,7 @@ const (
 	ConditionReady = "Ready"
 	// ConditionGitHubConnected is true while GitHub tells the pool of its jobs.
 	ConditionGitHubConnected = "GitHubConnected"
-	// ConditionLimited is true while the pool has fewer runners than it wants, and says what limits it.
+	// ConditionLimited is true while the pool has fewer runners than it wants or is full of busy ones, and says what limits it.
 	ConditionLimited = "Limited"
 	// ConditionCredentialExposed is present, and true, while the pool's jobs could read a GitHub credential.
 	ConditionCredentialExposed = "CredentialExposed"

@@ -29,7 +29,7 @@ type checker struct {
 	cluster    *kube.Cluster // nil when it cannot be reached
 	connectErr error
 
-	hasCRD bool
+	hasCRD, outdatedCRD bool
 	// rivals are the cluster's pools as they will be once the files are applied.
 	rivals      []v1alpha1.RunnerPool
 	controllers []controller

@@ -46,11 +46,11 @@ func (c *checker) checkCRD(ctx context.Context) result {
 	const check = "crd"
 	err := crdcheck.New(c.cluster.Client.Discovery().RESTClient()).Check(ctx)
 	c.hasCRD = !errors.Is(err, crdcheck.ErrNotInstalled)
-	_, outdated := errors.AsType[*crdcheck.OutdatedError](err)
+	_, c.outdatedCRD = errors.AsType[*crdcheck.OutdatedError](err)
 	switch {
 	case !c.hasCRD:
 		return c.missing().of(check, "%v", err)
-	case outdated:
+	case c.outdatedCRD:
 		return failed.of(check, "%v", err)
 	case err != nil:
 		return untold(check, err)

@@ -40,7 +40,12 @@ func (c *checker) checkPool(ctx context.Context, pool candidate) []result {
 		results = append(results, c.checkPod(ctx, objects), c.checkNodes(ctx, pool, objects))
 	}
 	results = slices.Concat(results, c.checkServed(ctx, pool), c.checkGitHub(ctx, pool), c.checkRivals(pool))
-	if pool.written == nil {
+	switch {
+	case pool.written != nil:
+	case c.outdatedCRD:
+		// The controller may be holding the status back, so that what it shows is old.
+		results = append(results, skipAll("needs a current CRD", "status")...)
+	default:
 		results = append(results, judgeStatus(pool.RunnerPool, results, time.Now()))
 	}
 	return results

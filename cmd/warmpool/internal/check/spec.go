@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/warmpool/warmpool/internal/invalid"
 	"github.com/warmpool/warmpool/internal/manifests"
 	"github.com/warmpool/warmpool/warmer"
 )
@@ -36,7 +36,7 @@ func (c *checker) checkSpec(ctx context.Context, pool candidate, buildErr error)
 		dryRunErr = c.tryPool(ctx, pool)
 	}
 	if isRefusal(dryRunErr) {
-		faults = append(faults, causesOf(dryRunErr)...)
+		faults = append(faults, invalid.Fields(dryRunErr)...)
 	}
 	switch {
 	case len(faults) > 0:
@@ -96,7 +96,7 @@ func (c *checker) checkPod(ctx context.Context, objects manifests.Objects) resul
 	case err == nil:
 		return passed.of(check, "namespace %s admits the runner's pod", namespace)
 	case isRefusal(err):
-		return failed.of(check, "Kubernetes refuses the pod: %s: change spec.template", strings.Join(causesOf(err), "; "))
+		return failed.of(check, "Kubernetes refuses the pod: %s: change spec.template", strings.Join(invalid.Fields(err), "; "))
 	// Only the words tell the meanings of 403 apart.
 	case !apierrors.IsForbidden(err), strings.Contains(err.Error(), "cannot create resource"):
 		return untold(check, err)
@@ -109,18 +109,3 @@ func (c *checker) checkPod(ctx context.Context, objects manifests.Objects) resul
 }
 
 func isRefusal(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) }
-
-func causesOf(err error) (causes []string) {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
-		for _, cause := range status.ErrStatus.Details.Causes {
-			// A cause with no field only says that further rules wait for these faults to be mended.
-			if cause.Field != "" && cause.Field != "<nil>" {
-				causes = append(causes, fmt.Sprintf("%s: %s", cause.Field, cause.Message))
-			}
-		}
-	}
-	if len(causes) == 0 {
-		return []string{err.Error()}
-	}
-	return causes
-}
