@@ -82,9 +82,6 @@ func (s Scope) String() string {
 	}
 }
 
-// IsRepository reports whether the scope is a single repository.
-func (s Scope) IsRepository() bool { return s.kind == repository }
-
 // hosted reports whether GitHub runs the host, as opposed to an Enterprise Server.
 func (s Scope) hosted() bool {
 	return s.host == "github.com" || strings.HasSuffix(s.host, ".ghe.com")

@@ -146,7 +146,7 @@ type edit func(*githubapi.Config)
 func (w *world) in(scope *githubsim.Scope) edit {
 	return func(c *githubapi.Config) {
 		c.URL, c.Credential, c.Repositories = scope.URL(), token(w, scope.Token()), nil
-		if parsed, _ := githubapi.ParseURL(c.URL); !parsed.IsRepository() {
+		if path := strings.TrimPrefix(c.URL, w.sim.URL()+"/"); !strings.Contains(strings.TrimPrefix(path, "enterprises/"), "/") {
 			c.Repositories = []string{c.URL[strings.LastIndex(c.URL, "/")+1:] + "/app"}
 		}
 	}
