@@ -60,6 +60,7 @@ func newAccount(key accountKey, transport *http.Transport, userAgent string) *ac
 
 // refusal is an answer that is not a success.
 type refusal struct {
+	path      string
 	status    int
 	header    http.Header
 	message   string
@@ -94,6 +95,7 @@ func (a *account) send(req *http.Request, authorization string, h *hold) (*http.
 	}
 	if resp.StatusCode >= http.StatusMultipleChoices && resp.StatusCode != http.StatusNotModified {
 		r := newRefusal(resp, body, authorization)
+		r.path = req.URL.Path
 		if isRateLimit(r.status, r.header, r.message) {
 			r.limited = h.begin(r.header)
 		}

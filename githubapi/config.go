@@ -43,6 +43,9 @@ type Config struct {
 	Repositories []string
 	// RunnerPrefix starts the name of each of this pool's runners, and of no other.
 	RunnerPrefix string
+	// SharesJobs has a full scale set leave offered jobs to other clusters for a while, at the price of losing them
+	// in a crash. Otherwise every offer is acquired before its message is acknowledged.
+	SharesJobs bool
 }
 
 // labels returns the name and the further labels, without repeats. GitHub ignores their letter case.

@@ -2,9 +2,7 @@ package githubapi
 
 import (
 	"path"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/actions/scaleset"
 )
@@ -26,45 +24,6 @@ func (t tally) after(m *scaleset.RunnerScaleSetMessage) tally {
 	}
 	return tally{assigned: max(t.assigned+len(m.JobAssignedMessages)-len(m.JobCompletedMessages), 0), guessed: true}
 }
-
-// offerPatience is how long a full pool leaves an offered job to other clusters. After that it takes the job anyway,
-// because one that nobody acquires never runs.
-const offerPatience = 30 * time.Second
-
-// offers are the jobs that wait to be acquired, oldest first.
-type offers []offer
-
-type offer struct {
-	id int64
-	at time.Time
-}
-
-func (o *offers) add(available []*scaleset.JobAvailable, now time.Time) {
-	const maxOffers = 10_000
-	for _, job := range available {
-		known := slices.ContainsFunc(*o, func(other offer) bool { return other.id == job.RunnerRequestID })
-		if !known && len(*o) < maxOffers {
-			*o = append(*o, offer{id: job.RunnerRequestID, at: now})
-		}
-	}
-}
-
-func (o *offers) remove(ids []int64) {
-	*o = slices.DeleteFunc(*o, func(other offer) bool { return slices.Contains(ids, other.id) })
-}
-
-// due returns the offers to take now. A pool without capacity takes none.
-func (o *offers) due(capacity, taken int, now time.Time) []int64 {
-	var ids []int64
-	for _, offer := range *o {
-		if taken+len(ids) < capacity || capacity > 0 && now.Sub(offer.at) >= offerPatience {
-			ids = append(ids, offer.id)
-		}
-	}
-	return ids
-}
-
-func (o *offers) all() []int64 { return convert(*o, func(offer offer) int64 { return offer.id }) }
 
 const maxJobText = 256
 

@@ -223,32 +223,3 @@ func TestANewCapacityDoesNotWaitForThePollToEnd(t *testing.T) {
 		assert.Equal(w, 1, w.calls(githubsim.OpenSession))
 	})
 }
-
-func TestOfferedJobsAreAcquired(t *testing.T) {
-	withScaleSets(t, githubsim.Options{Acquire: true}, func(w *world) {
-		p := w.connect("linux")
-		ids := w.queue(70, "linux")
-		p.awaitDemand(70, 0)
-		p.start()
-		assert.True(w, w.sim.Job(ids[0]).Started())
-	})
-}
-
-func TestAFullPoolLeavesOfferedJobsToAnotherCluster(t *testing.T) {
-	withScaleSets(t, githubsim.Options{Acquire: true, IgnoreCapacity: true, RequeueAfter: time.Hour}, func(w *world) {
-		small := w.open("linux")
-		small.SetCapacity(2)
-		small.listen()
-		w.queue(5, "linux")
-		w.pass(time.Second)
-		assert.Equal(w, 2, small.demand())
-
-		w.org.AddGroup("west")
-		large := w.connect("linux", inGroup("west"))
-		large.awaitDemand(3, time.Second)
-		large.stop()
-
-		w.queue(1, "linux")
-		small.awaitDemand(3, 2*time.Minute)
-	})
-}

@@ -3,7 +3,6 @@ package githubapi
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/actions/scaleset"
@@ -29,7 +28,9 @@ type messageLoop struct {
 	// interrupted says that the last poll was cut short to state a new capacity.
 	interrupted bool
 	tally       tally
-	offers      offers
+	// offers were made to the scale set with the ID setID.
+	offers offers
+	setID  int
 }
 
 func (m *messageLoop) run(ctx context.Context) {
@@ -71,6 +72,9 @@ func (m *messageLoop) connect(ctx, lingering context.Context) error {
 	set, err := m.set.get(ctx, m.ensureSet)
 	if err != nil {
 		return err
+	}
+	if set.ID != m.setID {
+		m.setID, m.offers = set.ID, nil
 	}
 	err = m.service.with(lingering, callOpenSession, func(ctx context.Context, client *scaleset.Client) (err error) {
 		m.session, err = client.MessageSessionClient(ctx, set.ID, m.hub.opts.Identity)
@@ -183,33 +187,4 @@ func (m *messageLoop) handle(ctx context.Context, message *scaleset.RunnerScaleS
 	}
 	m.lastMessage = message.MessageID
 	return m.service.do(ctx, callAck, func(ctx context.Context) error { return m.session.DeleteMessage(ctx, message.MessageID) })
-}
-
-// acquireDue goes on until nothing is due, since jobs that another scale set won leave room for the next offers.
-func (m *messageLoop) acquireDue(ctx context.Context) error {
-	for {
-		ids := m.offers.due(int(m.capacity.Load()), m.tally.assigned+m.tally.acquired, time.Now())
-		if err := m.acquire(ctx, ids); err != nil || len(ids) == 0 {
-			return err
-		}
-	}
-}
-
-func (m *messageLoop) acquire(ctx context.Context, ids []int64) error {
-	if len(ids) == 0 {
-		return nil
-	}
-	var won []int64
-	err := m.service.do(ctx, callAcquire, func(ctx context.Context) (err error) {
-		won, err = m.session.AcquireJobs(ctx, ids)
-		return err
-	})
-	// Asking again after a refusal would only be refused again, and keep every other message waiting.
-	if err != nil && !hasStatus(err, http.StatusBadRequest) && !hasStatus(err, http.StatusConflict) {
-		return err
-	}
-	m.offers.remove(ids)
-	// The next totals include these jobs. Until then they take up room all the same.
-	m.tally.acquired += len(won)
-	return nil
 }
