@@ -186,3 +186,28 @@ func TestRetiringRunnersIsNotDemand(t *testing.T) {
 		assert.Zero(w, slices.Max(p.got().demands))
 	})
 }
+
+func TestAJobThatItsRunnerNeverPickedUpWaitsAgain(t *testing.T) {
+	for name, repositories := range map[string][]string{"by polling": {"app"}, "by webhook": nil} {
+		t.Run(name, func(t *testing.T) {
+			withClassic(t, kind, func(w *world) {
+				p := w.connect("linux", reading(repositories...))
+				if repositories == nil {
+					w.deliver(w.org, githubsim.Webhook{})
+				}
+				id := w.queue(1, "linux")[0]
+				p.start()
+				w.within(soon, "the job starts", func() bool { return len(p.got().started) == 1 })
+
+				w.sim.Requeue(id)
+				w.pass(time.Minute)
+				assert.Equal(w, 1, p.demand())
+
+				second := p.start()
+				w.pass(time.Minute)
+				assert.Equal(w, second.ID, last(p.got().started).RunnerID)
+				assert.Equal(w, 1, p.demand())
+			})
+		})
+	}
+}

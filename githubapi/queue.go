@@ -11,7 +11,8 @@ import (
 	"github.com/google/go-github/v50/github"
 )
 
-// phase is how far a job or run has got. A job never goes back from running or completed: a rerun is a new job.
+// phase is how far a job or run has got. A running job is queued again if its runner does not pick it up. A completed
+// one never goes back: a rerun is a new job.
 type phase int
 
 const (
@@ -77,10 +78,10 @@ func (r *workflowRun) hasQueued() bool {
 	return false
 }
 
-// put records news of a job, unless it is older than what is known.
+// put records news of a job, unless it may be older than what is known.
 func (r *workflowRun) put(job workflowJob, now time.Time) {
 	old, known := r.jobs[job.id]
-	if known && old.phase >= running && job.phase < old.phase {
+	if job.phase < old.phase && (old.phase == completed || old.phase == running && !old.heardAt.Before(now)) {
 		return
 	}
 	if job.heardAt = now; known && old.phase == job.phase {
@@ -117,8 +118,13 @@ func (q *queue) hint(job workflowJob, now time.Time) {
 		return
 	}
 	r := q.run(key)
-	r.put(job, now)
 	r.hintedAt = now
+	if r.jobs[job.id].phase == running && job.phase < running {
+		// Only a read can tell a late delivery from a job that was queued again.
+		r.stale = true
+		return
+	}
+	r.put(job, now)
 }
 
 // setRuns records a repository's unfinished runs, from a listing that began at the given time.

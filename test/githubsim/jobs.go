@@ -120,6 +120,24 @@ func (s *Server) Cancel(id int64) {
 	}
 }
 
+// Requeue takes a started job back, as GitHub does when the runner has not picked it up in time. That runner stays
+// registered, and gets no more work.
+func (s *Server) Requeue(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	j := s.jobs[id-1]
+	if !j.Started() || j.Finished() {
+		return
+	}
+	j.runner.job, j.runner.deaf = nil, true
+	j.runner, j.StartedAt, j.RunnerID, j.RunnerName = nil, time.Time{}, 0, ""
+	j.Requeues++
+	j.unassign("canceled")
+	j.scope.waiting = append(j.scope.waiting, j)
+	j.scope.deliver(j)
+	j.scope.dispatch()
+}
+
 // dispatch gives waiting jobs to scale sets and runners, oldest first.
 func (sc *Scope) dispatch() {
 	if len(sc.waiting) == 0 {
