@@ -1,7 +1,6 @@
 package githubapi
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -67,6 +66,8 @@ type workflowRun struct {
 	// stale says that the jobs have changed since they were read.
 	stale            bool
 	readAt, hintedAt time.Time
+	// turn is the run's place in line: it goes to the back when it is first seen, and whenever it is read.
+	turn int
 }
 
 func (r *workflowRun) hasQueued() bool {
@@ -93,8 +94,9 @@ func (r *workflowRun) put(job workflowJob, now time.Time) {
 // queue is what is known of a scope's jobs. Jobs are keyed by ID, and whatever a webhook claims is checked by the next
 // read, so that repeated, lost and reordered deliveries leave no trace.
 type queue struct {
-	mu   sync.Mutex
-	runs map[runKey]*workflowRun
+	mu       sync.Mutex
+	runs     map[runKey]*workflowRun
+	lastTurn int
 	// failures holds the error of each polled repository that could not be read.
 	failures map[string]error
 }
@@ -104,6 +106,7 @@ func newQueue() *queue { return &queue{runs: map[runKey]*workflowRun{}, failures
 func (q *queue) run(key runKey) *workflowRun {
 	if q.runs[key] == nil {
 		q.runs[key] = &workflowRun{runKey: key, jobs: map[int64]workflowJob{}}
+		q.sendToBack(q.runs[key])
 	}
 	return q.runs[key]
 }
@@ -136,8 +139,8 @@ func (q *queue) setRuns(repository string, listed map[int64]phase, began time.Ti
 		_, isListed := listed[key.id]
 		return key.repository == repository && !isListed && r.hintedAt.Before(began)
 	})
-	for id, now := range listed {
-		r := q.run(runKey{repository, id})
+	for _, id := range slices.Sorted(maps.Keys(listed)) {
+		r, now := q.run(runKey{repository, id}), listed[id]
 		if r.phase == now {
 			continue
 		}
@@ -161,6 +164,7 @@ func (q *queue) setJobs(key runKey, jobs []workflowJob, began time.Time) {
 	}
 	maps.DeleteFunc(r.jobs, func(id int64, job workflowJob) bool { return !listed[id] && job.heardAt.Before(began) })
 	r.readAt, r.stale = began, false
+	q.sendToBack(r)
 }
 
 // dropRun forgets a run whose jobs GitHub will not show.
@@ -194,42 +198,6 @@ func (q *queue) has(key runKey) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.runs[key] != nil
-}
-
-// toRead returns the runs whose jobs are worth reading, the most useful first. A running run with nothing waiting is
-// read now and then, since a job that needs another appears without any sign on the run.
-func (q *queue) toRead(quietSince time.Time) []runKey {
-	const notNow = 4
-	urgency := func(r *workflowRun) int {
-		switch waiting := r.hasQueued(); {
-		case r.stale && (r.phase == queued || waiting):
-			return 0
-		case waiting:
-			return 1
-		case r.stale:
-			return 2
-		case r.phase == queued, r.phase == running && r.readAt.Before(quietSince):
-			return 3
-		default:
-			return notNow
-		}
-	}
-	type candidate struct {
-		*workflowRun
-		urgency int
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	var candidates []candidate
-	for _, r := range q.runs {
-		if u := urgency(r); u != notNow {
-			candidates = append(candidates, candidate{r, u})
-		}
-	}
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.urgency, b.urgency), a.readAt.Compare(b.readAt), cmp.Compare(a.id, b.id))
-	})
-	return convert(candidates, func(c candidate) runKey { return c.runKey })
 }
 
 // queueView is what the queue says about one pool.

@@ -52,7 +52,7 @@ func (r *queueReader) read(ctx context.Context, l *line, repositories []string, 
 		r.readRuns(ctx, l, repository, onPage)
 	}
 	for i, key := range r.queue.toRead(began.Add(-quietIntervals * r.interval)) {
-		if i >= maxRunsRead || i >= maxRunsReadInRed && l.account.quota.pollDelay() > 0 || !r.readJobs(ctx, l, key, onPage) {
+		if i >= maxRunsReadInRed && l.account.quota.pollDelay() > 0 || !r.readJobs(ctx, l, key, onPage) {
 			break
 		}
 	}
