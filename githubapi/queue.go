@@ -68,6 +68,10 @@ type workflowRun struct {
 	readAt, hintedAt time.Time
 	// turn is the run's place in line: it goes to the back when it is first seen, and whenever it is read.
 	turn int
+	// err is why the last read failed, as that many in a row did. The next waits until retryAt.
+	err      error
+	failures int
+	retryAt  time.Time
 }
 
 func (r *workflowRun) hasQueued() bool {
@@ -97,11 +101,11 @@ type queue struct {
 	mu       sync.Mutex
 	runs     map[runKey]*workflowRun
 	lastTurn int
-	// failures holds the error of each polled repository that could not be read.
-	failures map[string]error
+	// listings holds the outcome of each polled repository's last listing, and lacks those that have had none.
+	listings map[string]error
 }
 
-func newQueue() *queue { return &queue{runs: map[runKey]*workflowRun{}, failures: map[string]error{}} }
+func newQueue() *queue { return &queue{runs: map[runKey]*workflowRun{}, listings: map[string]error{}} }
 
 func (q *queue) run(key runKey) *workflowRun {
 	if q.runs[key] == nil {
@@ -134,7 +138,7 @@ func (q *queue) hint(job workflowJob, now time.Time) {
 func (q *queue) setRuns(repository string, listed map[int64]phase, began time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	delete(q.failures, repository)
+	q.listings[repository] = nil
 	maps.DeleteFunc(q.runs, func(key runKey, r *workflowRun) bool {
 		_, isListed := listed[key.id]
 		return key.repository == repository && !isListed && r.hintedAt.Before(began)
@@ -156,29 +160,46 @@ func (q *queue) setRuns(repository string, listed map[int64]phase, began time.Ti
 func (q *queue) setJobs(key runKey, jobs []workflowJob, began time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	r := q.run(key)
+	r := q.runs[key]
+	if r == nil {
+		return // The run ended during the read.
+	}
 	listed := make(map[int64]bool, len(jobs))
 	for _, job := range jobs {
 		listed[job.id] = true
 		r.put(job, began)
 	}
 	maps.DeleteFunc(r.jobs, func(id int64, job workflowJob) bool { return !listed[id] && job.heardAt.Before(began) })
-	r.readAt, r.stale = began, false
+	r.readAt, r.stale, r.err, r.failures = began, false, nil, 0
 	q.sendToBack(r)
 }
 
-// dropRun forgets a run whose jobs GitHub will not show.
-func (q *queue) dropRun(key runKey) {
+// failRun records that a run's jobs could not be read. They stand through a passing failure.
+func (q *queue) failRun(key runKey, err error, now time.Time, interval time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	delete(q.runs, key)
+	r := q.runs[key]
+	if r == nil {
+		return
+	}
+	if asError(err).Kind == NeedsPerson {
+		if r.phase == held {
+			delete(q.runs, key)
+			return
+		}
+		// A listed run is kept, or the next listing would bring it back as new and urgent.
+		clear(r.jobs)
+	}
+	r.err, r.retryAt = err, now.Add(interval*time.Duration(min(r.failures*quietIntervals, brokenIntervals)))
+	r.failures++
+	q.sendToBack(r)
 }
 
 // fail records that a repository could not be read. Its jobs stand through a passing failure.
 func (q *queue) fail(repository string, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.failures[repository] = err
+	q.listings[repository] = err
 	if asError(err).Kind == NeedsPerson {
 		maps.DeleteFunc(q.runs, func(key runKey, _ *workflowRun) bool { return key.repository == repository })
 	}
@@ -188,7 +209,7 @@ func (q *queue) fail(repository string, err error) {
 func (q *queue) prune(polled []string, since time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	maps.DeleteFunc(q.failures, func(repository string, _ error) bool { return !slices.Contains(polled, repository) })
+	maps.DeleteFunc(q.listings, func(repository string, _ error) bool { return !slices.Contains(polled, repository) })
 	maps.DeleteFunc(q.runs, func(key runKey, r *workflowRun) bool {
 		return !slices.Contains(polled, key.repository) && !r.hasQueued() && r.hintedAt.Before(since)
 	})
@@ -216,16 +237,26 @@ func (q *queue) view(config Config) queueView {
 	defer q.mu.Unlock()
 	v, labels := queueView{partial: len(config.Repositories) == 0}, config.labels()
 	for _, repository := range config.Repositories {
-		if err := q.failures[repository]; err != nil && v.err == nil {
-			v.partial, v.err = true, err
-		}
+		err, listed := q.listings[repository]
+		v.partial = v.partial || !listed
+		v.fail(err)
 	}
 	for _, r := range q.runs {
-		counts := len(config.Repositories) == 0 || slices.Contains(config.Repositories, r.repository)
-		v.partial = v.partial || counts && r.readAt.IsZero() && r.stale
-		v.add(r, counts, labels, config.RunnerPrefix)
+		polled := slices.Contains(config.Repositories, r.repository)
+		if polled {
+			v.partial = v.partial || r.readAt.IsZero() && r.stale
+			v.fail(r.err)
+		}
+		v.add(r, polled || len(config.Repositories) == 0, labels, config.RunnerPrefix)
 	}
 	return v
+}
+
+// fail keeps the same one of several errors in whatever order they come, lest the status change with every view.
+func (v *queueView) fail(err error) {
+	if err != nil && (v.err == nil || err.Error() < v.err.Error()) {
+		v.partial, v.err = true, err
+	}
 }
 
 func (v *queueView) add(r *workflowRun, counts bool, labels []string, runnerPrefix string) {

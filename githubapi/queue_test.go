@@ -3,6 +3,7 @@ package githubapi_test
 // How a Classic pool's reads are shared among runs and repositories.
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -37,5 +38,60 @@ func TestAFloodInOneRepositoryDoesNotHideAJobInAnother(t *testing.T) {
 		w.queueIn("app", 500, "windows")
 		w.queueIn("web", 1, "linux")
 		assert.Equal(w, 1, w.connect("linux", reading("app", "web")).demand())
+	})
+}
+
+var troubles = map[string]githubsim.Fault{
+	"fails":     {Status: http.StatusBadGateway},
+	"is hidden": {Status: http.StatusNotFound, Body: `{"message":"Not Found"}`},
+	"hangs":     {Hang: true},
+}
+
+func TestOneUnreadableRunIsNamedAndTheOthersAreStillRead(t *testing.T) {
+	for name, fault := range troubles {
+		t.Run(name, func(t *testing.T) {
+			withClassic(t, kind, func(w *world) {
+				fault.RunID = w.sim.Job(w.queue(1, "linux")[0]).RunID
+				end := w.sim.Inject(fault)
+				p := w.connect("linux")
+				for n := range 20 {
+					w.queue(1, "linux")
+					p.awaitDemand(n+1, soon)
+				}
+				assert.ErrorContains(w, p.status().QueueErr, "list the jobs of acme/app")
+
+				end()
+				p.awaitDemand(21, 2*time.Minute)
+				assert.NoError(w, p.status().QueueErr)
+			})
+		})
+	}
+}
+
+func TestOneRepositorysTroubleDoesNotHoldUpAnother(t *testing.T) {
+	for name, fault := range troubles {
+		for _, call := range []githubsim.Call{githubsim.ListRuns, githubsim.ListJobs} {
+			t.Run(string(call)+" "+name, func(t *testing.T) {
+				withClassic(t, kind, func(w *world) {
+					w.queueIn("ailing", 100, "windows")
+					w.org.AddRepository("web")
+					fault.Scope, fault.Calls = "acme/ailing", []githubsim.Call{call}
+					w.sim.Inject(fault)
+					p := w.connect("linux", reading("ailing", "web"))
+					for n := range 10 {
+						w.queueIn("web", 1, "linux")
+						p.awaitDemand(n+1, soon)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestASlowRepositoryIsStillRead(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		w.queue(5, "linux")
+		w.sim.Inject(githubsim.Fault{Scope: "acme/app", Delay: 20 * time.Second})
+		w.connect("linux").awaitDemand(5, 2*time.Minute)
 	})
 }

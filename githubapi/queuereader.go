@@ -16,7 +16,7 @@ const (
 	maxRunsReadInRed = 20
 )
 
-// Runs that have nothing waiting, and repositories that need a person, are read only every so many intervals.
+// Runs that have nothing waiting, and what keeps failing, are read only every so many intervals.
 const (
 	quietIntervals  = 3
 	brokenIntervals = 12
@@ -34,6 +34,7 @@ type queueReader struct {
 	repositories map[string]*repositoryLists
 	jobs         map[runKey]*jobList
 	lastRound    time.Time
+	crew         *crew
 }
 
 type repositoryLists struct {
@@ -42,32 +43,58 @@ type repositoryLists struct {
 }
 
 func newQueueReader(q *queue, interval time.Duration) *queueReader {
-	return &queueReader{queue: q, interval: interval, repositories: map[string]*repositoryLists{}, jobs: map[runKey]*jobList{}}
+	return &queueReader{queue: q, interval: interval, repositories: map[string]*repositoryLists{}, jobs: map[runKey]*jobList{}, crew: newCrew()}
 }
 
+// read makes one round, of an interval at most. A read that takes longer goes on, and counts in a later round.
 func (r *queueReader) read(ctx context.Context, l *line, repositories []string, onPage func(free bool)) {
 	began := time.Now()
+	r.crew.beginRound()
 	maps.DeleteFunc(r.repositories, func(name string, _ *repositoryLists) bool { return !slices.Contains(repositories, name) })
-	for _, repository := range repositories {
-		r.readRuns(ctx, l, repository, onPage)
-	}
-	for i, key := range r.queue.toRead(began.Add(-quietIntervals * r.interval)) {
-		if i >= maxRunsReadInRed && l.account.quota.pollDelay() > 0 || !r.readJobs(ctx, l, key, onPage) {
-			break
-		}
-	}
+	awaitReads(r.startListings(ctx, l, repositories, onPage), r.interval/2)
+	keys := r.queue.toRead(began, began.Add(-quietIntervals*r.interval), r.crew.isBusy)
+	awaitReads(r.startJobReads(ctx, l, keys, onPage), r.interval/2)
+
 	r.queue.prune(repositories, r.lastRound)
 	maps.DeleteFunc(r.jobs, func(key runKey, _ *jobList) bool { return !r.queue.has(key) })
 	r.lastRound = began
 }
 
-// readRuns lists both queued and running runs: one counts as running as soon as any of its jobs has started.
-func (r *queueReader) readRuns(ctx context.Context, l *line, repository string, onPage func(free bool)) {
-	lists := r.repositories[repository]
-	if lists == nil {
-		lists = &repositoryLists{queued: newRunList(repository, "queued"), running: newRunList(repository, "in_progress")}
-		r.repositories[repository] = lists
+// wait returns once no read is under way.
+func (r *queueReader) wait() { r.crew.wg.Wait() }
+
+func (r *queueReader) startListings(ctx context.Context, l *line, repositories []string, onPage func(free bool)) (reads []<-chan struct{}) {
+	for _, repository := range repositories {
+		lists := r.repositories[repository]
+		if lists == nil {
+			lists = &repositoryLists{queued: newRunList(repository, "queued"), running: newRunList(repository, "in_progress")}
+			r.repositories[repository] = lists
+		}
+		if key := (runKey{repository: repository}); !r.crew.isBusy(key) {
+			reads = append(reads, r.crew.start(ctx, key, func() { r.readRuns(ctx, l, repository, lists, onPage) }))
+		}
 	}
+	return reads
+}
+
+func (r *queueReader) startJobReads(ctx context.Context, l *line, keys []runKey, onPage func(free bool)) (reads []<-chan struct{}) {
+	for i, key := range keys {
+		list := r.jobs[key]
+		if list == nil {
+			list = newJobList(key)
+			r.jobs[key] = list
+		}
+		reads = append(reads, r.crew.start(ctx, key, func() {
+			if i < maxRunsReadInRed || l.account.quota.pollDelay() == 0 {
+				r.readJobs(ctx, l, key, list, onPage)
+			}
+		}))
+	}
+	return reads
+}
+
+// readRuns lists both queued and running runs: one counts as running as soon as any of its jobs has started.
+func (r *queueReader) readRuns(ctx context.Context, l *line, repository string, lists *repositoryLists, onPage func(free bool)) {
 	began := time.Now()
 	if began.Before(lists.retryAt) {
 		return
@@ -95,22 +122,14 @@ func (r *queueReader) readRuns(ctx context.Context, l *line, repository string, 
 	r.queue.setRuns(repository, listed, began)
 }
 
-// readJobs reports whether it is worth going on to the next run.
-func (r *queueReader) readJobs(ctx context.Context, l *line, key runKey, onPage func(free bool)) bool {
-	if r.jobs[key] == nil {
-		r.jobs[key] = newJobList(key)
-	}
+func (r *queueReader) readJobs(ctx context.Context, l *line, key runKey, list *jobList, onPage func(free bool)) {
 	began := time.Now()
-	jobs, err := r.jobs[key].read(ctx, l, onPage)
-	switch {
-	case err == nil:
-		r.queue.setJobs(key, jobs, began)
-	case asError(err).Kind == NeedsPerson:
-		r.queue.dropRun(key)
-	default:
-		return false
+	jobs, err := list.read(ctx, l, onPage)
+	if err != nil {
+		r.queue.failRun(key, err, time.Now(), r.interval)
+		return
 	}
-	return true
+	r.queue.setJobs(key, jobs, began)
 }
 
 func runsPath(repository string) string { return "repos/" + repository + "/actions/runs" }

@@ -49,12 +49,12 @@ type candidate struct {
 }
 
 // toRead returns the runs whose jobs a round should read, in an order that stays fair if it is cut short.
-func (q *queue) toRead(quietSince time.Time) []runKey {
+func (q *queue) toRead(now, quietSince time.Time, skip func(runKey) bool) []runKey {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var inTurn []candidate
 	for _, r := range q.runs {
-		if u := r.urgency(quietSince); u != notNow {
+		if u := r.urgency(quietSince); u != notNow && !now.Before(r.retryAt) && !skip(r.runKey) {
 			inTurn = append(inTurn, candidate{workflowRun: r, urgency: u})
 		}
 	}

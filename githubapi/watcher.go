@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/go-github/v50/github"
@@ -31,9 +32,11 @@ type watcher struct {
 	done   chan struct{}
 
 	// Only the polling goroutine uses these.
-	runners  *pagedList[github.Runners, Runner]
-	reader   *queueReader
-	requests int
+	runners *pagedList[github.Runners, Runner]
+	reader  *queueReader
+
+	// requests counts those that no rest has made up for yet.
+	requests atomic.Int64
 
 	mu          sync.Mutex
 	subscribers []*subscriber
@@ -123,6 +126,7 @@ func (h *Hub) unsubscribe(w *watcher, sub *subscriber) {
 
 func (w *watcher) run(ctx context.Context, q *quota) {
 	defer close(w.done)
+	defer w.reader.wait()
 	for failures := 0; ; {
 		plan, ok := w.begin()
 		if !ok {
@@ -131,7 +135,7 @@ func (w *watcher) run(ctx context.Context, q *quota) {
 		err := w.round(ctx, plan)
 
 		// The rest holds even when a pool joins, so that many pools starting together share a round.
-		rest := w.opts.PollInterval * time.Duration(max(w.requests, 5)) / requestsPerInterval
+		rest := w.opts.PollInterval * time.Duration(max(w.requests.Swap(0), 5)) / requestsPerInterval
 		if q.checkPolling() == nil {
 			// Otherwise the next round makes no request, and tells the pools why.
 			rest = max(rest, q.pollDelay())
@@ -185,9 +189,8 @@ func (w *watcher) begin() (roundPlan, bool) {
 
 func (w *watcher) round(ctx context.Context, plan roundPlan) error {
 	q := &plan.line.account.quota
-	w.requests = 0
 	onPage := func(free bool) {
-		if w.requests++; !free {
+		if w.requests.Add(1); !free {
 			q.chargePoll()
 		}
 	}

@@ -44,6 +44,8 @@ type Fault struct {
 	// Calls and Scope narrow the fault; by default it hits every call. Scope is as given to [Server.Scope].
 	Calls []Call
 	Scope string
+	// RunID narrows it to the reading of that run's jobs.
+	RunID int64
 	// Times ends the fault after so many calls; by default it lasts.
 	Times int
 
@@ -80,10 +82,15 @@ func (s *Server) endFault(f *Fault) {
 	s.faults = slices.DeleteFunc(s.faults, func(other *Fault) bool { return other == f })
 }
 
+func (f *Fault) hits(r *request) bool {
+	return (len(f.Calls) == 0 || slices.Contains(f.Calls, r.call)) && (f.Scope == "" || r.within(f.Scope)) &&
+		(f.RunID == 0 || r.call == ListJobs && r.id("id") == f.RunID)
+}
+
 // takeFault returns the fault that hits a request, or the zero fault.
 func (s *Server) takeFault(r *request) (Fault, bool) {
 	for _, f := range s.faults {
-		if len(f.Calls) > 0 && !slices.Contains(f.Calls, r.call) || f.Scope != "" && !r.within(f.Scope) {
+		if !f.hits(r) {
 			continue
 		}
 		if f.Times--; f.Times == 0 {
