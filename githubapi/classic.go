@@ -30,7 +30,12 @@ func (c *classicClient) Listen(ctx context.Context, l Listener) {
 		groupErr   error
 		groupRetry time.Time
 	)
-	c.hub.watch(ctx, c.member, func(v view) {
+	onList := func(read listing) {
+		if read.err == nil {
+			l.Runners(read.list)
+		}
+	}
+	c.hub.watch(ctx, c.member, onList, func(v view) {
 		if v.listErr != nil {
 			status.set(Status{Err: v.listErr, ListErr: v.listErr})
 			return
@@ -58,7 +63,6 @@ func (c *classicClient) report(l Listener, v view) {
 	l.Demand(news.demand)
 	if v.fresh {
 		c.meter.heard()
-		l.Runners(v.list)
 	}
 }
 

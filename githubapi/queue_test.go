@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/warmpool/warmpool/githubapi"
 	"github.com/warmpool/warmpool/test/githubsim"
 )
 
@@ -93,5 +94,21 @@ func TestASlowRepositoryIsStillRead(t *testing.T) {
 		w.queue(5, "linux")
 		w.sim.Inject(githubsim.Fault{Scope: "acme/app", Delay: 20 * time.Second})
 		w.connect("linux").awaitDemand(5, 2*time.Minute)
+	})
+}
+
+func TestTheRunnerListDoesNotWaitForASlowRepository(t *testing.T) {
+	withClassic(t, kind, func(w *world) {
+		w.sim.Inject(githubsim.Fault{Scope: "acme/app", Hang: true})
+		classic := w.open("classic")
+		classic.beginListening()
+		w.within(0, "the first list", func() bool { return len(classic.got().lists) == 1 })
+
+		scaleSet := w.connect("linux", func(c *githubapi.Config) { c.Mode = githubapi.ScaleSet })
+		for range 10 {
+			w.pass(soon)
+			assert.WithinDuration(w, time.Now(), last(classic.got().lists).At, soon)
+			assert.WithinDuration(w, time.Now(), last(scaleSet.got().lists).At, soon)
+		}
 	})
 }

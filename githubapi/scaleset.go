@@ -26,12 +26,12 @@ func (c *scaleSetClient) Listen(ctx context.Context, l Listener) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() {
-		c.hub.watch(ctx, c.member, func(v view) {
-			status.setListErr(v.listErr)
-			if v.fresh {
-				l.Runners(v.list)
+		c.hub.watch(ctx, c.member, func(read listing) {
+			status.setListErr(read.err)
+			if read.err == nil {
+				l.Runners(read.list)
 			}
-		})
+		}, func(view) {})
 	})
 	(&messageLoop{scaleSetClient: c, listener: l, status: status}).run(ctx)
 }

@@ -40,6 +40,9 @@ type watcher struct {
 
 	mu          sync.Mutex
 	subscribers []*subscriber
+	// latest is the outcome of the last read of the runner list. It becomes list or listErr only when the queues have
+	// been read too, since a new list beside an old queue counts a job twice: as running and as waiting.
+	latest listing
 	// rounds counts those begun, and finished is the number of the last that ended.
 	rounds, finished int
 	// list is the last complete one, and listErr the outcome of the last try.
@@ -48,10 +51,16 @@ type watcher struct {
 	queue   *queue
 }
 
+// listing is the outcome of one read of the runner list.
+type listing struct {
+	list RunnerList
+	err  error
+}
+
 type subscriber struct {
 	*member
-	changed signal
-	// since is the first round that reads this pool's queues, and seen the time of the last list that it was given.
+	listed, changed signal
+	// since is the first round that reads this pool's queues, and seen the time of the list in its last view.
 	since int
 	seen  time.Time
 }
@@ -59,22 +68,24 @@ type subscriber struct {
 // view is what a watcher knows about one pool.
 type view struct {
 	list RunnerList
-	// fresh says that the pool has not been given this list before.
+	// fresh says that no earlier view of the pool had this list.
 	fresh   bool
 	listErr error
 	queue   queueView
 }
 
-// watch calls see after every round and every webhook delivery, until ctx ends. A slow pool skips views, and holds up
-// no other.
-func (h *Hub) watch(ctx context.Context, m *member, see func(view)) {
-	sub := &subscriber{member: m, changed: newSignal()}
+// watch calls onList after every read of the runner list, and see after every round and every webhook delivery, until
+// ctx ends. A slow pool skips some, and holds up no other.
+func (h *Hub) watch(ctx context.Context, m *member, onList func(listing), see func(view)) {
+	sub := &subscriber{member: m, listed: newSignal(), changed: newSignal()}
 	w := h.subscribe(sub)
 	defer h.unsubscribe(w, sub)
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case <-sub.listed:
+			onList(w.takeListing(sub))
 		case <-sub.changed:
 			m.meter.quota(m.account.quota.current())
 			if v, ok := w.view(sub); ok {
@@ -200,15 +211,16 @@ func (w *watcher) round(ctx context.Context, plan roundPlan) error {
 	if err == nil {
 		list.Runners, err = w.runners.read(ctx, plan.line, onPage)
 	}
-	if err == nil && plan.classic {
-		w.reader.read(ctx, plan.line, plan.repositories, onPage)
-	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	// An insertion during the read shows a runner on two pages.
 	slices.SortStableFunc(list.Runners, func(a, b Runner) int { return cmp.Compare(a.ID, b.ID) })
 	list.Runners = slices.CompactFunc(list.Runners, func(a, b Runner) bool { return a.ID == b.ID })
+	w.publish(listing{list, err})
+	if err == nil && plan.classic {
+		w.reader.read(ctx, plan.line, plan.repositories, onPage)
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -218,6 +230,33 @@ func (w *watcher) round(ctx context.Context, plan roundPlan) error {
 	w.finished = plan.number
 	w.notify()
 	return err
+}
+
+func (w *watcher) publish(l listing) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.latest = l
+	for _, sub := range w.subscribers {
+		sub.listed.raise()
+	}
+}
+
+// takeListing clears the signal, since a list that was given twice would pass for two that agree.
+func (w *watcher) takeListing(sub *subscriber) listing {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	sub.listed.clear()
+	return listing{sub.ownPart(w.latest.list), w.latest.err}
+}
+
+func (s *subscriber) ownPart(list RunnerList) RunnerList {
+	own := RunnerList{At: list.At}
+	for _, runner := range list.Runners {
+		if strings.HasPrefix(runner.Name, s.config.RunnerPrefix) {
+			own.Runners = append(own.Runners, runner)
+		}
+	}
+	return own
 }
 
 // notify is called with the lock held.
@@ -234,13 +273,8 @@ func (w *watcher) view(sub *subscriber) (view, bool) {
 	if w.finished < sub.since {
 		return view{}, false
 	}
-	v := view{list: RunnerList{At: w.list.At}, listErr: w.listErr, fresh: w.listErr == nil && !w.list.At.Equal(sub.seen)}
+	v := view{list: sub.ownPart(w.list), listErr: w.listErr, fresh: w.listErr == nil && !w.list.At.Equal(sub.seen)}
 	sub.seen = w.list.At
-	for _, runner := range w.list.Runners {
-		if strings.HasPrefix(runner.Name, sub.config.RunnerPrefix) {
-			v.list.Runners = append(v.list.Runners, runner)
-		}
-	}
 	if sub.config.Mode == Classic {
 		v.queue = w.queue.view(sub.config)
 	}
