@@ -117,9 +117,15 @@ func (c *cluster) dropNode(n *node) {
 }
 
 func (c *cluster) setNode(facts *nodeFacts) {
-	if n := c.nodeNamed(facts.name); !facts.equal(n.facts) {
-		c.setFacts(n, facts)
+	n := c.nodeNamed(facts.name)
+	if facts.equal(n.facts) {
+		return
 	}
+	if n.uid != "" && n.uid != facts.uid {
+		n.strikes, n.load = strikes{}, load{} // another machine has taken the name
+	}
+	n.uid = facts.uid
+	c.setFacts(n, facts)
 }
 
 func (c *cluster) removeNode(facts *nodeFacts) {
@@ -138,6 +144,15 @@ func (c *cluster) replaceNodes(all []*nodeFacts) {
 	for _, n := range c.nodes {
 		if n.facts != nil && !listed.Has(n.name) {
 			c.removeNode(n.facts)
+		}
+	}
+}
+
+// loseSightOfNodes keeps their strikes, which no list would bring back.
+func (c *cluster) loseSightOfNodes() {
+	for _, n := range c.nodes {
+		if n.facts != nil {
+			c.setFacts(n, nil)
 		}
 	}
 }

@@ -55,13 +55,15 @@ type feed[O runtime.Object, L listObject, T any] struct {
 	compact     func(O) T
 	set, remove func(T)
 	replace     func([]T)
+	// loseSight drops what cannot be kept up, and would mislead. By default that is all.
+	loseSight func()
 }
 
 func (t *Tracker) addFeeds(client kubernetes.Interface, namespaces []string) {
 	c := t.cluster
 	addFeed(&feed[*corev1.Node, *corev1.NodeList, *nodeFacts]{
 		tracker: t, source: source{resource: resourceNodes}, client: client.CoreV1().Nodes(),
-		compact: factsOf, set: c.setNode, remove: c.removeNode, replace: c.replaceNodes,
+		compact: factsOf, set: c.setNode, remove: c.removeNode, replace: c.replaceNodes, loseSight: c.loseSightOfNodes,
 	})
 	addFeed(&feed[*corev1.Pod, *corev1.PodList, *pod]{
 		tracker: t, source: source{resource: resourcePods}, client: client.CoreV1().Pods(corev1.NamespaceAll), fieldSelector: unfinishedPods,
@@ -84,6 +86,9 @@ func (t *Tracker) addFeeds(client kubernetes.Interface, namespaces []string) {
 }
 
 func addFeed[O runtime.Object, L listObject, T any](f *feed[O, L, T]) {
+	if f.loseSight == nil {
+		f.loseSight = func() { f.replace(nil) }
+	}
 	f.tracker.cluster.sources[f.source] = sourceState{loading: true}
 	f.tracker.readers = append(f.tracker.readers, f)
 }
@@ -106,7 +111,7 @@ func (f *feed[O, L, T]) run(ctx context.Context) {
 		}
 		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			f.tracker.report(f.source, err)
-			f.tracker.update(func() { f.replace(nil) }) // what is not kept up would mislead
+			f.tracker.update(f.loseSight)
 		}
 		if time.Since(started) > longestRetry {
 			retry = firstRetry

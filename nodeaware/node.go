@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // node is what is known of one node name. Pods and strikes may name a node whose object is not at hand.
@@ -17,6 +18,7 @@ type node struct {
 	pods     int
 	reopened bool // it is in cluster.reopened
 
+	uid     types.UID // of the Node last seen, which strikes and load are about
 	strikes strikes
 	load    load
 	avoided avoidance // follows from facts, strikes and load
@@ -25,6 +27,7 @@ type node struct {
 // nodeFacts is the part of a Node object that matters here.
 type nodeFacts struct {
 	name        string
+	uid         types.UID
 	labels      map[string]string
 	taints      []corev1.Taint // only those that bar a pod
 	allocatable amounts
@@ -34,6 +37,7 @@ type nodeFacts struct {
 func factsOf(object *corev1.Node) *nodeFacts {
 	facts := &nodeFacts{
 		name:        object.Name,
+		uid:         object.UID,
 		labels:      object.Labels,
 		allocatable: amountsOf(object.Status.Allocatable),
 		trouble:     troubleOf(object),
@@ -52,7 +56,7 @@ func factsOf(object *corev1.Node) *nodeFacts {
 }
 
 func (f *nodeFacts) equal(other *nodeFacts) bool {
-	return other != nil && f.trouble == other.trouble && slices.Equal(f.allocatable, other.allocatable) &&
+	return other != nil && f.uid == other.uid && f.trouble == other.trouble && slices.Equal(f.allocatable, other.allocatable) &&
 		slices.Equal(f.taints, other.taints) && maps.Equal(f.labels, other.labels)
 }
 
