@@ -3,7 +3,10 @@ package manifests_test
 import (
 	"encoding/json"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
 	"github.com/warmpool/warmpool/internal/manifests"
+	"github.com/warmpool/warmpool/launcher/jobhook"
 )
 
 const examples = "../../deploy/examples"
@@ -49,10 +53,20 @@ func podOf(t *testing.T, fields string) corev1.PodSpec {
 	return build(t, poolOf(t, fields)).StatefulSet.Spec.Template.Spec
 }
 
+// jobTemplateOf reads the file that the hook is pointed at, as the kubelet would make it from the pod alone.
 func jobTemplateOf(t *testing.T, objects manifests.Objects) corev1.PodTemplateSpec {
 	t.Helper()
+	pod := objects.StatefulSet.Spec.Template
+	runner := pod.Spec.Containers[0]
+	file := env(runner)[jobhook.EnvTemplate]
+	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mounts(runner)[path.Dir(file)] })
+	require.NotNil(t, pod.Spec.Volumes[i].DownwardAPI)
+	item := pod.Spec.Volumes[i].DownwardAPI.Items[0]
+	require.Equal(t, path.Base(file), item.Path)
+	key := strings.TrimSuffix(strings.TrimPrefix(item.FieldRef.FieldPath, "metadata.annotations['"), "']")
+
 	var template corev1.PodTemplateSpec
-	require.NoError(t, json.Unmarshal([]byte(objects.ConfigMap.Data["template.json"]), &template))
+	require.NoError(t, json.Unmarshal([]byte(pod.Annotations[key]), &template))
 	return template
 }
 

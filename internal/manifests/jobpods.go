@@ -32,9 +32,12 @@ const (
 	copyingHook = runnerHome + "/k8s-novolume/index.js"
 	envHook     = "ACTIONS_RUNNER_CONTAINER_HOOKS"
 
-	jobTemplateVolume = "warmpool-job-template"
-	jobTemplateDir    = "/warmpool-job-template"
-	jobTemplateName   = "template.json"
+	// annotationJobTemplate carries the hook's template on the runner's pod. In a
+	// shared object, an edit of the pool would reach runners that it does not suit.
+	annotationJobTemplate = "warmpool.dev/job-template"
+	jobTemplateVolume     = "warmpool-job-template"
+	jobTemplateDir        = "/warmpool-job-template"
+	jobTemplateName       = "template.json"
 
 	// allJobPods is more than a pool can have. A budget cannot say
 	// "maxUnavailable: 0" of pods that have no owner with replicas.
@@ -63,16 +66,13 @@ func (o *Objects) addJobPods(pod *runnerPod, job corev1.PodTemplateSpec) {
 	}
 
 	name := runnerpod.ResourceName(pool) + "-jobs"
-	o.ConfigMap = &corev1.ConfigMap{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-		ObjectMeta: objectMeta(pool, name),
-		Data:       map[string]string{jobTemplateName: toJSON(hookTemplate(pod, job))},
-	}
+	o.ConfigMap = &corev1.ConfigMap{ObjectMeta: objectMeta(pool, name)}
 	o.JobBudget = budget(pool, name, policyv1.PodDisruptionBudgetSpec{
 		MinAvailable: new(intstr.FromInt32(allJobPods)),
 		Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{labelJobPodOf: runnerpod.PoolID(pool)}},
 	})
-	pod.addShim(name, &job.Spec)
+	pod.addHookTemplate(hookTemplate(pod, job))
+	pod.addShim(&job.Spec)
 }
 
 // bringsHookTemplate says whether the runner names a template file of its own.
@@ -157,9 +157,21 @@ func (p *runnerPod) addStockHook() {
 	)
 }
 
+// addHookTemplate uses a file and not a variable, which every step would inherit.
+func (p *runnerPod) addHookTemplate(template corev1.PodTemplateSpec) {
+	p.Annotations[annotationJobTemplate] = toJSON(template)
+	p.mount(p.runner, jobTemplateDir, jobTemplateVolume, corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{
+		Items: []corev1.DownwardAPIVolumeFile{{
+			Path:     jobTemplateName,
+			FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata.annotations['" + annotationJobTemplate + "']"},
+		}},
+	}})
+	defaultEnv(p.runner, corev1.EnvVar{Name: jobhook.EnvTemplate, Value: jobTemplateDir + "/" + jobTemplateName})
+}
+
 // addShim puts the launcher's shim between the runner and its hook, be that the
 // stock one or one that the template names.
-func (p *runnerPod) addShim(configMap string, job *corev1.PodSpec) {
+func (p *runnerPod) addShim(job *corev1.PodSpec) {
 	volume := launcher.Volume(launcher.Dir)
 	hook := findEnv(p.runner, envHook)
 	settings := jobhook.Settings{Hook: hook.Value, Limits: jobLimits(p.pool.Spec.JobPods.MaxResources)}
@@ -173,12 +185,7 @@ func (p *runnerPod) addShim(configMap string, job *corev1.PodSpec) {
 		settings.CABundle = volume.CABundle()
 	}
 
-	p.mount(p.runner, jobTemplateDir, jobTemplateVolume, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
-		LocalObjectReference: corev1.LocalObjectReference{Name: configMap},
-	}})
-	defaultEnv(p.runner,
-		corev1.EnvVar{Name: jobhook.EnvSettings, Value: toJSON(settings)},
-		corev1.EnvVar{Name: jobhook.EnvTemplate, Value: jobTemplateDir + "/" + jobTemplateName})
+	defaultEnv(p.runner, corev1.EnvVar{Name: jobhook.EnvSettings, Value: toJSON(settings)})
 	if sharesWorkVolume(p.pool) {
 		defaultEnv(p.runner,
 			corev1.EnvVar{Name: "ACTIONS_RUNNER_USE_KUBE_SCHEDULER", Value: "true"},

@@ -45,10 +45,10 @@ type Objects struct {
 	ServiceAccount *corev1.ServiceAccount
 	Role           *rbacv1.Role
 	RoleBinding    *rbacv1.RoleBinding
-	// ConfigMap holds the job pod's template. It and JobBudget are also nil when
-	// the runner brings a hook template of its own.
+	// ConfigMap is only a name to clean up under. It is never made.
 	ConfigMap *corev1.ConfigMap
-	// JobBudget keeps drains off job pods.
+	// JobBudget keeps drains off job pods. It is also nil when the runner brings
+	// a hook template of its own.
 	JobBudget *policyv1.PodDisruptionBudget
 }
 
@@ -62,8 +62,8 @@ func (o Objects) Supporting() []client.Object {
 	if o.Role != nil {
 		objects = append(objects, o.Role, o.RoleBinding)
 	}
-	if o.ConfigMap != nil {
-		objects = append(objects, o.ConfigMap, o.JobBudget)
+	if o.JobBudget != nil {
+		objects = append(objects, o.JobBudget)
 	}
 	return objects
 }
@@ -90,7 +90,7 @@ func Build(pool *v1alpha1.RunnerPool, opts Options) (Objects, error) {
 	}
 	pod.addCaches()
 	pod.addLauncher(opts.LauncherImage)
-	pod.Annotations[runnerpod.AnnotationTemplateHash] = templateHash(pod, objects.ConfigMap)
+	pod.Annotations[runnerpod.AnnotationTemplateHash] = templateHash(pod)
 	objects.StatefulSet = statefulSet(pool, pod.PodTemplateSpec)
 	return objects, nil
 }
@@ -137,12 +137,9 @@ func budget(pool *v1alpha1.RunnerPool, name string, spec policyv1.PodDisruptionB
 
 // templateHash covers the pod, its job pod and what its runner is registered
 // with. It leaves out sizes and credentials, which a waiting runner outlasts.
-func templateHash(pod *runnerPod, jobTemplate *corev1.ConfigMap) string {
+func templateHash(pod *runnerPod) string {
 	github := pod.pool.Spec.GitHub
 	parts := []any{pod.PodTemplateSpec, github.Name, github.RunnerGroup, github.Mode, slices.Sorted(slices.Values(github.Labels))}
-	if jobTemplate != nil {
-		parts = append(parts, jobTemplate.Data)
-	}
 	sum := sha256.Sum256([]byte(toJSON(parts)))
 	return hex.EncodeToString(sum[:8])
 }

@@ -88,7 +88,7 @@ func TestBuildIsPureAndMarksEveryObjectAsThePools(t *testing.T) {
 	assert.Equal(t, before, pool)
 	assert.Equal(t, objects, build(t, pool))
 
-	require.Len(t, objects.Supporting(), 6)
+	require.Len(t, objects.Supporting(), 5)
 	for _, object := range append(objects.Supporting(), objects.StatefulSet, manifests.KeySecret(pool, "")) {
 		kind := object.GetObjectKind().GroupVersionKind().Kind
 		assert.NotEmpty(t, kind)

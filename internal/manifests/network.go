@@ -29,7 +29,8 @@ func ProxySecret(pool *v1alpha1.RunnerPool, username, password string) (*corev1.
 	if network == nil || network.ProxySecretName == "" {
 		return nil, nil
 	}
-	data := map[string][]byte{}
+	// Both keys stay when a proxy is dropped: a job pod of an older runner would not start without its key.
+	data := map[string][]byte{"http_proxy": {}, "https_proxy": {}}
 	for _, proxy := range proxies(network) {
 		scheme, host, ok := strings.Cut(proxy.url, "://")
 		if !ok {

@@ -1,6 +1,7 @@
 package manifests_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,6 +68,7 @@ func TestAMistakeIsRefusedWithItsPathAndItsMend(t *testing.T) {
 		{job(`initContainers: [{name: a, image: a}]`), jobPath + "initContainers", "set spec.jobPods.workVolume"},
 		{job(`volumes: [{name: work}]`), jobPath + "volumes[0].name", "reserved"},
 		{job(`restartPolicy: Always`), jobPath + "restartPolicy", "remove it"},
+		{job(`containers: [{name: job, args: [` + strings.Repeat("a", 128<<10) + `]}]`), "spec.jobPods.template", "128 KiB"},
 		{job(`nodeName: a`), jobPath + "nodeName", "scheduler"},
 		{tied(`affinity: {}`), jobPath + "affinity", "spec.template instead"},
 		{tied(`nodeSelector: {gpu: a}`), jobPath + "nodeSelector[gpu]", "spec.template instead"},

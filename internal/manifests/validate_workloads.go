@@ -108,8 +108,15 @@ func validateMaxResources(limits corev1.ResourceList) field.ErrorList {
 	return errs
 }
 
+// maxJobTemplateBytes leaves half of what a pod's annotations may hold to the others.
+const maxJobTemplateBytes = 128 << 10
+
 func (in input) validateJobTemplate() field.ErrorList {
 	var errs field.ErrorList
+	if len(toJSON(in.job)) > maxJobTemplateBytes {
+		errs = append(errs, field.Forbidden(jobPath, fmt.Sprintf(
+			"it must fit in %d KiB of an annotation on each runner; move long values to a ConfigMap", maxJobTemplateBytes>>10)))
+	}
 	spec := &in.job.Spec
 	if policy := spec.RestartPolicy; policy != "" && policy != corev1.RestartPolicyNever {
 		errs = append(errs, field.Invalid(jobSpecPath.Child("restartPolicy"), policy, "a job runs once; remove it"))

@@ -90,6 +90,12 @@ func TestAnyProxyPasswordSurvivesInTheURL(t *testing.T) {
 	assert.Nil(t, secret)
 }
 
+func TestTheProxySecretKeepsTheKeysThatOlderRunnersName(t *testing.T) {
+	secret, err := manifests.ProxySecret(poolOf(t, `network: {httpsProxy: "http://proxy", proxySecretName: login}`), "ci", "password")
+	require.NoError(t, err)
+	assert.Equal(t, map[string][]byte{"http_proxy": {}, "https_proxy": []byte("http://ci:password@proxy")}, secret.Data)
+}
+
 func TestCachesAreWritableAndLeaveTheWorkDirectoryWritable(t *testing.T) {
 	pod := build(t, example(t, "caches.yaml")).StatefulSet.Spec.Template.Spec
 	assert.Equal(t, new(int64(1001)), pod.SecurityContext.FSGroup)
@@ -124,6 +130,14 @@ func TestTheJobPodInheritsItsRunnersPlacement(t *testing.T) {
 
 	tied := jobTemplateOf(t, build(t, poolOf(t, runner+`, jobPods: {workVolume: {size: 1Gi}}`))).Spec
 	assert.Nil(t, tied.Affinity, "it would replace the tie to the runner's node")
+}
+
+func TestAnEditOfTheJobTemplateChangesNothingThatRunnersShare(t *testing.T) {
+	before := build(t, poolOf(t, `jobPods: {}`))
+	after := build(t, poolOf(t, `jobPods: {template: {spec: {priorityClassName: high}}}`))
+	assert.Equal(t, before.Supporting(), after.Supporting())
+	assert.Empty(t, jobTemplateOf(t, before).Spec.PriorityClassName)
+	assert.Equal(t, "high", jobTemplateOf(t, after).Spec.PriorityClassName)
 }
 
 func TestTheShimIsToldOfTheHookTheLimitsAndTheCaches(t *testing.T) {

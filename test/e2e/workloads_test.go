@@ -125,7 +125,7 @@ func TestTheHookKeepsItsObjectsUntilItsLastJobHasEnded(t *testing.T) {
 	})
 	objects, err := manifests.Build(pool, manifests.Options{LauncherImage: "any"})
 	require.NoError(t, err)
-	hook := []client.Object{objects.ServiceAccount, objects.Role, objects.RoleBinding, objects.ConfigMap, objects.JobBudget}
+	hook := []client.Object{objects.ServiceAccount, objects.Role, objects.RoleBinding, objects.JobBudget}
 	assert.False(t, slices.ContainsFunc(hook, s.isGone))
 	_, err = s.Cluster.Kubectl(t.Context(), "auth", "can-i", "create", "pods", "--subresource=exec", "-n", s.Namespace,
 		"--as=system:serviceaccount:"+s.Namespace+":"+runner.Spec.ServiceAccountName)
