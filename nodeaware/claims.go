@@ -24,6 +24,7 @@ type claim struct {
 	uid     types.UID
 	pool    types.NamespacedName
 	pod     *pod      // nil while it is only reserved
+	demand  *demand   // its pod's own; nil while that is not seen
 	expires time.Time // of a reservation
 
 	node     *node // nil while there is no room for it
@@ -37,19 +38,15 @@ type claim struct {
 }
 
 func (cl *claim) need(p *pool) amounts {
-	if cl.pod == nil {
+	if cl.demand == nil {
 		return p.need
 	}
-	return cl.pod.request.plus(p.companion)
+	return cl.demand.request.plus(p.companion)
 }
 
 // allows reports whether the pod's own selector and affinity, steering included, let it onto the node.
 func (cl *claim) allows(n *node) bool {
-	if cl.pod == nil || n.facts == nil {
-		return n.facts != nil
-	}
-	ok, _ := cl.pod.runner.placement.Match(n.facts.object())
-	return ok
+	return n.facts != nil && (cl.demand == nil || cl.demand.selects(n.facts))
 }
 
 func (cl *claim) unschedulable() bool { return cl.pod != nil && cl.pod.runner.unschedulable != "" }
@@ -85,7 +82,12 @@ func (c *cluster) claimFor(p *pod) {
 	if !cl.unschedulable() {
 		cl.bookedAt = c.clock.Now()
 	}
-	cl.pod, cl.searched = p, false
+	cl.pod = p
+	c.setDemand(cl, p.runner.demand)
+}
+
+func (c *cluster) setDemand(cl *claim, d *demand) {
+	cl.demand, cl.searched = d, false
 	if cl.node != nil && (!cl.allows(cl.node) || !slices.Equal(cl.booked, cl.need(c.pools[cl.pool]))) {
 		c.unbook(cl)
 	}
@@ -93,15 +95,25 @@ func (c *cluster) claimFor(p *pod) {
 }
 
 func (c *cluster) reserve(p *pool, uid types.UID, mustFit bool) bool {
-	if seen := c.pods[uid]; seen != nil && (seen.node != "" || seen.waitsForNode()) {
+	seen := c.pods[uid]
+	if seen != nil && (seen.node != "" || seen.waitsForNode()) {
 		return true
 	}
 	c.settle()
-	if c.claimsByUID[uid] == nil && c.known() && !c.mayAdmit(p, mustFit) {
+	judged := c.claimsByUID[uid] == nil && c.known()
+	if judged && !c.mayAdmit(p, mustFit) {
 		return false
 	}
-	c.addClaim(uid, p.key).expires = c.clock.Now().Add(reservationLifetime)
+	cl := c.addClaim(uid, p.key)
+	cl.expires = c.clock.Now().Add(reservationLifetime)
+	if seen != nil {
+		c.setDemand(cl, seen.runner.demand)
+	}
 	c.settle()
+	if judged && mustFit && cl.node == nil { // this pod asks for more than the pool's sample
+		c.dropClaim(uid)
+		return false
+	}
 	return true
 }
 
@@ -165,6 +177,7 @@ func (c *cluster) settle() {
 	if !c.unsettled {
 		return
 	}
+	c.settleSamples()
 	for _, cl := range slices.Backward(c.claims) {
 		if cl.node != nil && !c.bookingStands(cl) {
 			c.unbook(cl)

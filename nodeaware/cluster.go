@@ -19,7 +19,8 @@ type cluster struct {
 	nodesByName map[string]*node
 	marked      sets.Set[*node] // those that are avoided or short of CPU
 	pods        map[types.UID]*pod
-	runners     map[seat]*pod // the bound ones
+	runners     map[seat]*pod                               // the bound ones
+	parked      map[types.NamespacedName]map[types.UID]*pod // by pool
 	jobPods     map[seat]int
 
 	limitRanges    map[string]map[string]*corev1.LimitRange
@@ -43,6 +44,7 @@ func newCluster(clock clock.PassiveClock) *cluster {
 		marked:         sets.New[*node](),
 		pods:           map[types.UID]*pod{},
 		runners:        map[seat]*pod{},
+		parked:         map[types.NamespacedName]map[types.UID]*pod{},
 		jobPods:        map[seat]int{},
 		limitRanges:    map[string]map[string]*corev1.LimitRange{},
 		runtimeClasses: map[string]*nodev1.RuntimeClass{},
@@ -87,6 +89,7 @@ func (c *cluster) age() {
 	now := c.clock.Now()
 	c.settle()
 	c.ageClaims(now)
+	c.ageSamples(now)
 	c.ageNodes(now)
 }
 
@@ -216,6 +219,9 @@ func (c *cluster) replacePods(all []*pod) {
 }
 
 func (c *cluster) occupy(p *pod) {
+	if p.isParked() {
+		c.park(p)
+	}
 	if p.node == "" {
 		return
 	}
@@ -233,6 +239,9 @@ func (c *cluster) occupy(p *pod) {
 }
 
 func (c *cluster) vacate(p *pod) {
+	if p.isParked() {
+		c.unpark(p)
+	}
 	if p.node == "" {
 		return
 	}

@@ -89,7 +89,7 @@ func parkedPod(pool types.NamespacedName, shape Shape, name string) *corev1.Pod 
 			Namespace:   pool.Namespace,
 			Name:        name,
 			Labels:      map[string]string{runnerpod.LabelSet: "set"},
-			Annotations: map[string]string{runnerpod.AnnotationPoolName: pool.Name},
+			Annotations: map[string]string{runnerpod.AnnotationPoolName: pool.Name, runnerpod.AnnotationTemplateHash: shape.Template.Annotations[runnerpod.AnnotationTemplateHash]},
 		},
 		Spec: *shape.Template.Spec.DeepCopy(),
 	}
@@ -155,20 +155,24 @@ func foreignPod(name, node, limits string) *corev1.Pod {
 	}
 }
 
-func (l *ledger) parked(pool types.NamespacedName, name string) *corev1.Pod {
+// parked makes a pod of the pool, with what webhooks do to it.
+func (l *ledger) parked(pool types.NamespacedName, name string, webhooks ...func(*corev1.PodSpec)) *corev1.Pod {
 	object := parkedPod(pool, l.shapes[pool], name)
 	object.UID = types.UID(name)
+	for _, mutate := range webhooks {
+		mutate(&object.Spec)
+	}
 	return l.see(object)
 }
 
 // admit does what the pool's controller does: reserve, steer, lift the gate.
-func (l *ledger) admit(pool types.NamespacedName, name string) *corev1.Pod {
-	object := l.parked(pool, name)
+func (l *ledger) admit(pool types.NamespacedName, name string, webhooks ...func(*corev1.PodSpec)) *corev1.Pod {
+	object := l.parked(pool, name, webhooks...)
 	require.True(l.t, l.Reserve(pool, object.UID, false))
 	if affinity := l.Steer(pool, object); affinity != nil {
 		object.Spec.Affinity = affinity
 	}
-	object.Spec.SchedulingGates = nil
+	object.Spec.SchedulingGates = object.Spec.SchedulingGates[1:]
 	object.Annotations[runnerpod.AnnotationRunnerID] = "1"
 	return l.see(object)
 }

@@ -1,13 +1,13 @@
 package nodeaware
 
 import (
+	"cmp"
 	"slices"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/warmpool/warmpool/internal/runnerpod"
 )
@@ -29,18 +29,18 @@ type seat struct{ namespace, name, node string }
 
 type runner struct {
 	runnerState
-	placement nodeaffinity.RequiredNodeAffinity // kept only while it waits for a node
-	held      amounts                           // taken from its node for a companion that is not there yet
+	demand *demand // kept only until it is bound
+	held   amounts // taken from its node for a companion that is not there yet
 }
 
 type runnerState struct {
 	pool          types.NamespacedName
 	seat          seat
+	template      string // its hash
 	gated         bool
 	busy          bool
 	leaving       bool
 	unschedulable string // the scheduler's message
-	hosts         hostTerms
 }
 
 func podOf(object *corev1.Pod) *pod {
@@ -57,16 +57,16 @@ func podOf(object *corev1.Pod) *pod {
 		return p
 	}
 	p.runner = &runner{runnerState: runnerState{
-		pool:    pool,
-		seat:    seat{object.Namespace, object.Name, p.node},
-		gated:   runnerpod.IsGated(object),
-		busy:    runnerpod.StateOf(object) == runnerpod.Busy,
-		leaving: object.DeletionTimestamp != nil,
+		pool:     pool,
+		seat:     seat{object.Namespace, object.Name, p.node},
+		template: object.Annotations[runnerpod.AnnotationTemplateHash],
+		gated:    runnerpod.IsGated(object),
+		busy:     runnerpod.StateOf(object) == runnerpod.Busy,
+		leaving:  object.DeletionTimestamp != nil,
 	}}
-	if p.waitsForNode() {
-		p.runner.placement = nodeaffinity.GetRequiredNodeAffinity(object)
+	if p.node == "" {
+		p.runner.demand = demandOf(object)
 		p.runner.unschedulable = schedulerVerdict(object)
-		p.runner.hosts = hostTermsOf(object.Spec.Affinity)
 	}
 	return p
 }
@@ -92,6 +92,16 @@ func (p *pod) waitsForNode() bool {
 	return p.node == "" && p.runner != nil && !p.runner.gated && !p.runner.leaving
 }
 
+func (p *pod) isParked() bool {
+	return p.node == "" && p.runner != nil && p.runner.gated && !p.runner.leaving
+}
+
+// byOrdinal orders the runners of one StatefulSet.
+func byOrdinal(a, b *pod) int {
+	x, y := a.runner.seat.name, b.runner.seat.name
+	return cmp.Or(len(x)-len(y), cmp.Compare(x, y))
+}
+
 // footprint is what a bound runner's node gets back when it leaves.
 func (p *pod) footprint() amounts { return p.request.plus(p.runner.held) }
 
@@ -102,5 +112,5 @@ func (p *pod) equal(other *pod) bool {
 	if (p.serves == nil) != (other.serves == nil) || (p.runner == nil) != (other.runner == nil) {
 		return false
 	}
-	return p.runner == nil || p.runner.runnerState == other.runner.runnerState
+	return p.runner == nil || (p.runner.runnerState == other.runner.runnerState && p.runner.demand.equal(other.runner.demand))
 }

@@ -243,6 +243,7 @@ func TestTheLedgerNeverDrifts(t *testing.T) {
 		pools := []types.NamespacedName{l.pool("plain", shapeOf("cpu=2")), l.pool("paired", paired)}
 		nodes := []string{"a", "b", "c"}
 		aNode, aPool := rapid.SampledFrom(nodes), rapid.SampledFrom(pools)
+		aWebhook := rapid.SampledFrom([]func(*corev1.PodSpec){toleratingAll, withSidecar("cpu=1")})
 		var pods []*corev1.Pod
 		var uids []types.UID
 		add := func(p *corev1.Pod) { pods, uids = append(pods, p), append(uids, p.UID) }
@@ -262,7 +263,7 @@ func TestTheLedgerNeverDrifts(t *testing.T) {
 			"track":         func(rt *rapid.T) { pool := aPool.Draw(rt, ""); l.Track(pool, l.shapes[pool]) },
 			"admit": func(rt *rapid.T) {
 				if pool, name := aPool.Draw(rt, ""), fmt.Sprint("pod-", len(pods)); l.Reserve(pool, types.UID(name), false) {
-					add(l.refuse(l.admit(pool, name)))
+					add(l.refuse(l.admit(pool, name, aWebhook.Draw(rt, ""))))
 				}
 			},
 			"bind": onPod(func(p *corev1.Pod) { l.bind(p, aNode.Draw(rt, "")) }),
@@ -302,6 +303,6 @@ func TestTheLedgerNeverDrifts(t *testing.T) {
 		}
 		l.cluster.replaceNodes(nil)
 		l.pass(time.Second)
-		require.Zero(rt, len(l.cluster.nodes)+len(l.cluster.claims)+len(l.cluster.runners)+len(l.cluster.jobPods))
+		require.Zero(rt, len(l.cluster.nodes)+len(l.cluster.claims)+len(l.cluster.runners)+len(l.cluster.parked)+len(l.cluster.jobPods))
 	})
 }

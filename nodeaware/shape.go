@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/warmpool/warmpool/internal/runnerpod"
 )
 
 // Shape is what one runner of a pool asks of a node.
@@ -35,16 +36,18 @@ const (
 
 // pool is a tracked Shape, worked out against the cluster.
 type pool struct {
-	key   types.NamespacedName
-	shape Shape
+	key      types.NamespacedName
+	shape    Shape
+	template string // its hash
 
-	placement   nodeaffinity.RequiredNodeAffinity
-	tolerations []corev1.Toleration
-	hosts       hostTerms // of the template, to tell them from those that steering adds
-	request     amounts
-	companion   amounts
-	need        amounts  // request and companion
-	access      []access // by node slot
+	modelled *demand // by the template, LimitRanges and RuntimeClass
+	sample   sample
+	resample bool // the parked pods have changed
+
+	*demand   // the sample's, or else the modelled one; never steered
+	companion amounts
+	need      amounts  // request and companion
+	access    []access // by node slot
 
 	fits   int     // further runners on all usable nodes
 	limits amounts // usable nodes, by the resource that runs out first there
@@ -56,10 +59,7 @@ type pool struct {
 }
 
 func (p *pool) accessTo(n *node) access {
-	if n.facts == nil {
-		return unmatched
-	}
-	if ok, _ := p.placement.Match(n.facts.object()); !ok { // a malformed term matches nothing, as in the scheduler
+	if n.facts == nil || !p.selects(n.facts) {
 		return unmatched
 	}
 	if _, barred := p.barringTaint(n); barred {
@@ -87,11 +87,11 @@ func (p *pool) tally(n *node, sign int) {
 }
 
 func (c *cluster) track(key types.NamespacedName, shape Shape) {
-	p := c.pools[key]
+	p, template := c.pools[key], shape.Template.Annotations[runnerpod.AnnotationTemplateHash]
 	if p == nil {
 		p = &pool{key: key}
 		c.pools[key] = p
-	} else if equality.Semantic.DeepEqual(&p.shape.Template.Spec, &shape.Template.Spec) &&
+	} else if p.template == template && equality.Semantic.DeepEqual(&p.shape.Template.Spec, &shape.Template.Spec) &&
 		equality.Semantic.DeepEqual(p.shape.Companion, shape.Companion) {
 		return
 	}
@@ -99,7 +99,7 @@ func (c *cluster) track(key types.NamespacedName, shape Shape) {
 		Template:  &corev1.PodTemplateSpec{Spec: *shape.Template.Spec.DeepCopy()},
 		Companion: shape.Companion.DeepCopy(),
 	}
-	p.doubtedUntil = time.Time{}
+	p.template, p.doubtedUntil = template, time.Time{}
 	c.reshape(p)
 }
 
@@ -116,15 +116,16 @@ func (c *cluster) reshape(p *pool) {
 	if name := admitted.Spec.RuntimeClassName; name != nil && c.runtimeClasses[*name] != nil {
 		applyRuntimeClass(&admitted.Spec, c.runtimeClasses[*name])
 	}
-	p.placement = nodeaffinity.GetRequiredNodeAffinity(admitted)
-	p.tolerations = admitted.Spec.Tolerations
-	p.hosts = hostTermsOf(admitted.Spec.Affinity)
-	p.request = requestOf(resource.PodRequests(admitted, resource.PodResourcesOptions{}))
+	p.modelled, p.sample = demandOf(admitted), sample{}
 	p.companion = nil
 	if len(p.shape.Companion) > 0 {
 		p.companion = requestOf(merged(defaults, p.shape.Companion))
 	}
-	p.need = p.request.plus(p.companion)
+	c.recount(p, c.takeSample(p))
+}
+
+func (c *cluster) recount(p *pool, d *demand) {
+	p.demand, p.need = d, d.request.plus(p.companion)
 	p.access, p.fits, p.limits = make([]access, len(c.nodes)), 0, nil
 	for slot, n := range c.nodes {
 		p.access[slot] = p.accessTo(n)

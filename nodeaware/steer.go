@@ -29,7 +29,6 @@ func (c *cluster) steer(p *pool, object *corev1.Pod) steering {
 		// Nothing says that another node would do, so nothing is required.
 		return steering{shunned: c.avoidedNodes(p)}
 	}
-	c.settle()
 	target := c.target(p, object)
 	trusted := target != nil && c.clock.Now().After(p.doubtedUntil)
 	if trusted && p.companion != nil && !hasOwnConstraints(object) {
@@ -56,10 +55,17 @@ func (c *cluster) steer(p *pool, object *corev1.Pod) steering {
 
 // target is the healthy node that has room for the pod, or nil.
 func (c *cluster) target(p *pool, object *corev1.Pod) *node {
-	if cl := c.claimsByUID[object.UID]; cl != nil {
+	// The caller's watch may be ahead of this one, so the reservation may not know the real pod yet.
+	own, cl := demandOf(object), c.claimsByUID[object.UID]
+	if cl != nil && cl.pod == nil && !own.equal(cl.demand) {
+		c.setDemand(cl, own)
+	}
+	c.settle()
+	if cl != nil {
 		return cl.node
 	}
-	return roomiest(p, &claim{}, p.need, c.nodes)
+	cl = &claim{demand: own}
+	return roomiest(p, cl, cl.need(p), c.nodes)
 }
 
 // tooSmallForCompanion lists first the nodes that would take the runner alone right now.
@@ -225,7 +231,7 @@ func (c *cluster) staleExclusion(p *pool, cl *claim) bool {
 	if !cl.unschedulable() || cl.node != nil {
 		return false
 	}
-	hosts := cl.pod.runner.hosts
+	hosts := cl.demand.hosts
 	switch {
 	case hosts.pins > p.hosts.pins:
 		return true

@@ -117,8 +117,7 @@ func fewestToFree(free, need amounts, idle []*pod) (chosen []*pod, enough bool) 
 		}
 		next := slices.MaxFunc(idle, func(a, b *pod) int {
 			// Among equals the highest ordinal goes, which lets its StatefulSet shrink.
-			x, y := a.runner.seat.name, b.runner.seat.name
-			return cmp.Or(cmp.Compare(relief(free, need, a), relief(free, need, b)), len(x)-len(y), cmp.Compare(x, y))
+			return cmp.Or(cmp.Compare(relief(free, need, a), relief(free, need, b)), byOrdinal(a, b))
 		})
 		idle = slices.DeleteFunc(idle, func(each *pod) bool { return each == next })
 		chosen = append(chosen, next)

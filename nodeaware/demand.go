@@ -1,0 +1,50 @@
+package nodeaware
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+// demand is what a pod asks of a node. It is never changed once made.
+type demand struct {
+	request     amounts
+	tolerations []corev1.Toleration
+	selector    map[string]string
+	required    *corev1.NodeSelector
+
+	placement nodeaffinity.RequiredNodeAffinity // selector and required, parsed
+	hosts     hostTerms
+}
+
+func demandOf(object *corev1.Pod) *demand {
+	d := &demand{
+		request:     requestOf(resource.PodRequests(object, resource.PodResourcesOptions{})),
+		tolerations: slices.Clone(object.Spec.Tolerations),
+		selector:    maps.Clone(object.Spec.NodeSelector),
+		placement:   nodeaffinity.GetRequiredNodeAffinity(object),
+		hosts:       hostTermsOf(object.Spec.Affinity),
+	}
+	if affinity := object.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		d.required = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.DeepCopy()
+	}
+	return d
+}
+
+func (d *demand) equal(other *demand) bool {
+	if d == nil || other == nil || d == other {
+		return d == other
+	}
+	return slices.Equal(d.request, other.request) && maps.Equal(d.selector, other.selector) &&
+		equality.Semantic.DeepEqual(d.tolerations, other.tolerations) && equality.Semantic.DeepEqual(d.required, other.required)
+}
+
+// selects ignores errors: a malformed term matches nothing, as in the scheduler.
+func (d *demand) selects(facts *nodeFacts) bool {
+	ok, _ := d.placement.Match(facts.object())
+	return ok
+}
