@@ -51,6 +51,9 @@ func (cl *claim) allows(n *node) bool {
 
 func (cl *claim) unschedulable() bool { return cl.pod != nil && cl.pod.runner.unschedulable != "" }
 
+// detained claims hold no room, since their pods may never reach the scheduler.
+func (cl *claim) detained() bool { return cl.pod != nil && cl.pod.runner.detained }
+
 // disputed reports whether the scheduler refuses a pod for which there seems to be room.
 func (cl *claim) disputed() bool {
 	return cl.unschedulable() && cl.promise == nil && (cl.node != nil || cl.overruled)
@@ -118,12 +121,13 @@ func (c *cluster) reserve(p *pool, uid types.UID, mustFit bool) bool {
 }
 
 func (c *cluster) mayAdmit(p *pool, mustFit bool) bool {
+	fits := c.fits(p)
 	if mustFit {
-		return p.fits > 0 && c.dispute(p) == nil
+		return fits > 0 && c.dispute(p) == nil
 	}
 	// The scheduler sees only the runner, so it would put all that wait onto the first new node, and
 	// their job pods would have nowhere to go. One is enough to call for a node.
-	return p.fits > 0 || p.companion == nil ||
+	return fits > 0 || p.companion == nil ||
 		!slices.ContainsFunc(c.claims, func(cl *claim) bool { return cl.pool == p.key && cl.node == nil })
 }
 
@@ -184,7 +188,7 @@ func (c *cluster) settle() {
 		}
 	}
 	for _, cl := range c.claims {
-		if p := c.pools[cl.pool]; p != nil && cl.node == nil && !cl.overruled {
+		if p := c.pools[cl.pool]; p != nil && cl.node == nil && !cl.overruled && !cl.detained() {
 			c.findRoom(p, cl)
 		}
 	}
@@ -195,7 +199,7 @@ func (c *cluster) settle() {
 }
 
 func (c *cluster) bookingStands(cl *claim) bool {
-	if !c.pools[cl.pool].usable(cl.node) {
+	if cl.detained() || !c.pools[cl.pool].usable(cl.node) {
 		return false
 	}
 	if cl.promise != nil {

@@ -38,6 +38,7 @@ type runnerState struct {
 	seat          seat
 	template      string // its hash
 	gated         bool
+	detained      bool // behind another controller's gate
 	busy          bool
 	leaving       bool
 	unschedulable string // the scheduler's message
@@ -61,6 +62,7 @@ func podOf(object *corev1.Pod) *pod {
 		seat:     seat{object.Namespace, object.Name, p.node},
 		template: object.Annotations[runnerpod.AnnotationTemplateHash],
 		gated:    runnerpod.IsGated(object),
+		detained: hasForeignGate(object),
 		busy:     runnerpod.StateOf(object) == runnerpod.Busy,
 		leaving:  object.DeletionTimestamp != nil,
 	}}
@@ -74,6 +76,10 @@ func podOf(object *corev1.Pod) *pod {
 // requestOf adds the pod slot that every pod takes.
 func requestOf(requests corev1.ResourceList) amounts {
 	return slices.Concat(amountsOf(requests), amounts{{podSlots, 1}})
+}
+
+func hasForeignGate(object *corev1.Pod) bool {
+	return slices.ContainsFunc(object.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name != runnerpod.Gate })
 }
 
 func schedulerVerdict(object *corev1.Pod) string {

@@ -43,7 +43,7 @@ func (c *cluster) room(p *pool) Room {
 		room.LimitedBy = limitedByScheduler
 		return room
 	}
-	room.Fits, room.LimitedBy = p.fits, limitedByNodes
+	room.Fits, room.LimitedBy = c.fits(p), limitedByNodes
 	most := int64(0)
 	for _, limit := range p.limits {
 		name := string(limit.name.Value())
@@ -54,12 +54,26 @@ func (c *cluster) room(p *pool) Room {
 	return room
 }
 
+// fits is net of the pool's own detained runners, or it would admit into the same room without end.
+func (c *cluster) fits(p *pool) int { return max(0, p.fits-c.detained(p)) }
+
+func (c *cluster) detained(p *pool) (count int) {
+	for _, cl := range c.claims {
+		if cl.pool == p.key && cl.detained() {
+			count++
+		}
+	}
+	return count
+}
+
 type verb struct{ one, many string }
 
 var (
 	is      = verb{"is", "are"}
 	has     = verb{"has", "have"}
 	doesNot = verb{"does not", "do not"}
+
+	runnerWaits = verb{"runner waits", "runners wait"}
 )
 
 // phrase is what is said of some nodes.
@@ -131,6 +145,9 @@ func (c *cluster) explain(p *pool) string {
 	}
 	if len(obstacles) > 0 {
 		line += ": " + listObstacles(obstacles)
+	}
+	if count := c.detained(p); count > 0 {
+		line += "; " + phrase{runnerWaits, "behind another controller's scheduling gate"}.of(count)
 	}
 	return line
 }

@@ -156,6 +156,29 @@ func TestTheSchedulersVerdictWins(t *testing.T) {
 	assert.Equal(t, 1, l.Room(picky).Fits)
 }
 
+func queued(spec *corev1.PodSpec) {
+	spec.SchedulingGates = append(spec.SchedulingGates, corev1.PodSchedulingGate{Name: "kueue.x-k8s.io/admission"})
+}
+
+func TestARunnerBehindAnotherGateCountsOnlyAgainstItsOwnPool(t *testing.T) {
+	l := newLedger(t)
+	l.node("a", "cpu=2")
+	pool, other := l.pool("p", shapeOf("cpu=2")), l.pool("other", shapeOf("cpu=1"))
+	detained := l.admit(pool, "p-0", queued)
+	assert.Equal(t, 2, l.Room(other).Fits)
+	assert.Zero(t, l.Room(pool).Fits)
+	assert.False(t, l.Reserve(pool, "p-1", true))
+	assert.Equal(t, "1 of 1 nodes fit; 1 runner waits behind another controller's scheduling gate", l.Explain(pool))
+
+	idle := l.bind(l.admit(other, "other-0"), "a")
+	assert.Empty(t, l.Victims(pool, detained, uidsOf(idle)))
+	l.remove(idle)
+
+	detained.Spec.SchedulingGates = nil
+	l.see(detained)
+	assert.Zero(t, l.Room(other).Fits)
+}
+
 func TestAJobPodsRoomIsHeldUntilItComes(t *testing.T) {
 	l := newLedger(t)
 	l.node("a", "cpu=10")
@@ -243,7 +266,7 @@ func TestTheLedgerNeverDrifts(t *testing.T) {
 		pools := []types.NamespacedName{l.pool("plain", shapeOf("cpu=2")), l.pool("paired", paired)}
 		nodes := []string{"a", "b", "c"}
 		aNode, aPool := rapid.SampledFrom(nodes), rapid.SampledFrom(pools)
-		aWebhook := rapid.SampledFrom([]func(*corev1.PodSpec){toleratingAll, withSidecar("cpu=1")})
+		aWebhook := rapid.SampledFrom([]func(*corev1.PodSpec){toleratingAll, withSidecar("cpu=1"), queued})
 		var pods []*corev1.Pod
 		var uids []types.UID
 		add := func(p *corev1.Pod) { pods, uids = append(pods, p), append(uids, p.UID) }

@@ -30,7 +30,8 @@ func (c *cluster) steer(p *pool, object *corev1.Pod) steering {
 		return steering{shunned: c.avoidedNodes(p)}
 	}
 	target := c.target(p, object)
-	trusted := target != nil && c.clock.Now().After(p.doubtedUntil)
+	// Another gate may open late, and its owner may narrow the pod to other nodes.
+	trusted := target != nil && c.clock.Now().After(p.doubtedUntil) && !hasForeignGate(object)
 	if trusted && p.companion != nil && !hasOwnConstraints(object) {
 		// The scheduler does not see job pods that are yet to come, so it would crowd runners together.
 		return steering{pin: target}

@@ -144,6 +144,17 @@ func TestRunnersGoOnlyWhereTheirJobPodsFitToo(t *testing.T) {
 	assert.True(t, l.StaleExclusion(pool, waiting))
 }
 
+func TestARunnerBehindAnotherGateIsNotTiedToTodaysRoom(t *testing.T) {
+	for _, shape := range []Shape{shapeOf("cpu=1"), pairedShape()} {
+		l := newLedger(t)
+		l.node("good", "cpu=6")
+		l.node("bad", "cpu=6", underDiskPressure)
+		admitted := l.admit(l.pool("p", shape), "p-0", queued)
+		assert.Equal(t, []string{"good", "bad"}, l.allowed(admitted))
+		assert.Greater(t, l.liking(admitted, "good"), l.liking(admitted, "bad"))
+	}
+}
+
 func TestARunnerWithAVolumeOfItsOwnIsNotPinned(t *testing.T) {
 	l := newLedger(t)
 	l.node("small", "cpu=4")

@@ -39,7 +39,7 @@ func (c *cluster) promisedAway(p *pool) []*node {
 }
 
 func (c *cluster) victims(p *pool, cl *claim, candidates sets.Set[types.UID]) []types.UID {
-	if cl.overruled || (cl.node != nil && cl.promise == nil) {
+	if cl.overruled || cl.detained() || (cl.node != nil && cl.promise == nil) {
 		return nil
 	}
 	leaving := c.leavingRunners()
@@ -153,7 +153,7 @@ func (c *cluster) rivals(promised *claim, spare amounts, candidates sets.Set[typ
 	room := spare.plus(promised.booked)
 	for _, cl := range c.claims {
 		p := c.pools[cl.pool]
-		if p == nil || cl.pod == nil || cl.node != nil || !candidates.Has(cl.uid) {
+		if p == nil || cl.pod == nil || cl.detained() || cl.node != nil || !candidates.Has(cl.uid) {
 			continue
 		}
 		if p.usable(promised.node) && cl.allows(promised.node) && room.covers(cl.pod.request) {
