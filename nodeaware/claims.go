@@ -1,6 +1,7 @@
 package nodeaware
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -209,25 +210,39 @@ func (c *cluster) bookingStands(cl *claim) bool {
 }
 
 func (c *cluster) findRoom(p *pool, cl *claim) {
-	among := c.nodes
-	if cl.searched {
-		among = c.reopened
-	}
 	need := cl.need(p)
-	if n := roomiest(p, cl, need, among); n != nil {
+	if n := c.roomiest(p, cl, need); n != nil {
 		c.book(cl, n, need)
 	}
 	cl.searched = true
 }
 
-// roomiest guesses the scheduler's choice, which by default is the least allocated node.
-func roomiest(p *pool, cl *claim, need amounts, among []*node) *node {
-	if p.fits == 0 && need.covers(p.need) {
-		return nil
+// worthALook lists the nodes that may have room for the claim.
+func (c *cluster) worthALook(p *pool, cl *claim, need amounts) iter.Seq[*node] {
+	indexed := need.covers(p.need) // then it fits only where the pool's runner does
+	switch {
+	case indexed && p.fits == 0:
+		return func(func(*node) bool) {}
+	case cl.searched:
+		return slices.Values(c.reopened)
+	case !indexed:
+		return slices.Values(c.nodes)
 	}
+	// Reading each full node would be a cache miss on a large cluster.
+	return func(yield func(*node) bool) {
+		for slot, hasRoom := range p.hasRoom {
+			if hasRoom && !yield(c.nodes[slot]) {
+				return
+			}
+		}
+	}
+}
+
+// roomiest guesses the scheduler's choice, which by default is the least allocated node.
+func (c *cluster) roomiest(p *pool, cl *claim, need amounts) *node {
 	var best *node
 	bestScore, choice := 0, 0
-	for _, n := range among {
+	for n := range c.worthALook(p, cl, need) {
 		if !p.usable(n) || !n.free.covers(need) || !cl.allows(n) {
 			continue
 		}

@@ -17,7 +17,7 @@ type cluster struct {
 
 	nodes       []*node
 	nodesByName map[string]*node
-	marked      sets.Set[*node] // those that are avoided or short of CPU
+	marked      []*node // those that are avoided or short of CPU, by name
 	pods        map[types.UID]*pod
 	runners     map[seat]*pod                               // the bound ones
 	parked      map[types.NamespacedName]map[types.UID]*pod // by pool
@@ -41,7 +41,6 @@ func newCluster(clock clock.PassiveClock) *cluster {
 	return &cluster{
 		clock:          clock,
 		nodesByName:    map[string]*node{},
-		marked:         sets.New[*node](),
 		pods:           map[types.UID]*pod{},
 		runners:        map[seat]*pod{},
 		parked:         map[types.NamespacedName]map[types.UID]*pod{},
@@ -101,7 +100,7 @@ func (c *cluster) nodeNamed(name string) *node {
 	c.nodes = append(c.nodes, n)
 	c.nodesByName[name] = n
 	for _, p := range c.pools {
-		p.access = append(p.access, unmatched)
+		p.access, p.hasRoom = append(p.access, unmatched), append(p.hasRoom, false)
 	}
 	return n
 }
@@ -113,8 +112,8 @@ func (c *cluster) dropNode(n *node) {
 	c.nodes[n.slot].slot = n.slot
 	c.nodes = slices.Delete(c.nodes, last, last+1)
 	for _, p := range c.pools {
-		p.access[n.slot] = p.access[last]
-		p.access = p.access[:last]
+		p.access[n.slot], p.hasRoom[n.slot] = p.access[last], p.hasRoom[last]
+		p.access, p.hasRoom = p.access[:last], p.hasRoom[:last]
 	}
 	delete(c.nodesByName, n.name)
 }

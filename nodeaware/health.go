@@ -2,6 +2,7 @@ package nodeaware
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -170,10 +171,12 @@ func (c *cluster) reassess(n *node) {
 		c.reopen(n)
 		c.healthEpoch++
 	}
-	if n.avoided != healthy || n.load.highCPU {
-		c.marked.Insert(n)
-	} else {
-		c.marked.Delete(n)
+	i, listed := slices.BinarySearchFunc(c.marked, n.name, func(each *node, name string) int { return strings.Compare(each.name, name) })
+	switch marked := n.avoided != healthy || n.load.highCPU; {
+	case marked && !listed:
+		c.marked = slices.Insert(c.marked, i, n)
+	case listed && !marked:
+		c.marked = slices.Delete(c.marked, i, i+1)
 	}
 }
 
@@ -193,7 +196,7 @@ func (c *cluster) setUsage(name string, used amounts, expires time.Time) {
 
 // ageNodes ends bans, lets go of old readings and drops the nodes that nothing speaks of any more.
 func (c *cluster) ageNodes(now time.Time) {
-	for n := range c.marked {
+	for _, n := range slices.Clone(c.marked) {
 		if now.After(n.load.expires) {
 			n.load = load{}
 		}

@@ -305,11 +305,12 @@ func TestTheLedgerNeverDrifts(t *testing.T) {
 			"": func(rt *rapid.T) {
 				l.tellPools()
 				for _, p := range l.cluster.pools {
-					recount := pool{need: p.need, access: p.access}
+					recount := pool{need: p.need, access: p.access, hasRoom: make([]bool, len(p.access))}
 					for _, n := range l.cluster.nodes {
 						recount.tally(n, 1)
 					}
 					require.Equal(rt, recount.fits, p.fits)
+					require.Equal(rt, recount.hasRoom, p.hasRoom)
 				}
 			},
 		})

@@ -49,8 +49,9 @@ type pool struct {
 	need      amounts  // request and companion
 	access    []access // by node slot
 
-	fits   int     // further runners on all usable nodes
-	limits amounts // usable nodes, by the resource that runs out first there
+	fits    int     // further runners on all usable nodes
+	hasRoom []bool  // by node slot: it is usable and one more fits
+	limits  amounts // usable nodes, by the resource that runs out first there
 
 	// Until then the pool's pods are not tied to the nodes counted here, since the scheduler has refused one.
 	doubtedUntil time.Time
@@ -79,9 +80,11 @@ func (p *pool) usable(n *node) bool {
 
 // tally adds the node's room to the pool's totals or, with a sign of -1, takes it out.
 func (p *pool) tally(n *node, sign int) {
+	p.hasRoom[n.slot] = false
 	if p.usable(n) {
 		count, limit := n.free.holds(p.need)
 		p.fits += sign * count
+		p.hasRoom[n.slot] = sign > 0 && count > 0
 		p.limits.add(amounts{{limit, int64(sign)}})
 	}
 }
@@ -126,7 +129,8 @@ func (c *cluster) reshape(p *pool) {
 
 func (c *cluster) recount(p *pool, d *demand) {
 	p.demand, p.need = d, d.request.plus(p.companion)
-	p.access, p.fits, p.limits = make([]access, len(c.nodes)), 0, nil
+	p.access, p.hasRoom = make([]access, len(c.nodes)), make([]bool, len(c.nodes))
+	p.fits, p.limits = 0, nil
 	for slot, n := range c.nodes {
 		p.access[slot] = p.accessTo(n)
 		p.tally(n, 1)

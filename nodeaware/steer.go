@@ -66,7 +66,7 @@ func (c *cluster) target(p *pool, object *corev1.Pod) *node {
 		return cl.node
 	}
 	cl = &claim{demand: own}
-	return roomiest(p, cl, cl.need(p), c.nodes)
+	return c.roomiest(p, cl, cl.need(p))
 }
 
 // tooSmallForCompanion lists first the nodes that would take the runner alone right now.
@@ -94,12 +94,11 @@ func (c *cluster) avoidedNodes(p *pool) []*node {
 
 func (c *cluster) markedWhere(keep func(*node) bool) []*node {
 	var kept []*node
-	for n := range c.marked {
+	for _, n := range c.marked {
 		if keep(n) {
 			kept = append(kept, n)
 		}
 	}
-	slices.SortFunc(kept, func(a, b *node) int { return a.slot - b.slot })
 	return kept
 }
 
