@@ -121,7 +121,7 @@ func (s *site) placed() (byNode map[string]int) {
 		byNode = map[string]int{}
 		for _, object := range pods.Items {
 			if podOf(&object).runner != nil {
-				require.True(t, object.Spec.NodeName != "" || schedulerVerdict(&object) != "")
+				require.True(t, object.Spec.NodeName != "" || podOf(&object).runner.unschedulable != "")
 				byNode[object.Spec.NodeName]++
 			}
 		}

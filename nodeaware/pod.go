@@ -68,7 +68,9 @@ func podOf(object *corev1.Pod) *pod {
 	}}
 	if p.node == "" {
 		p.runner.demand = demandOf(object)
-		p.runner.unschedulable = schedulerVerdict(object)
+		if verdict, refused := runnerpod.SchedulerVerdict(object); refused {
+			p.runner.unschedulable = cmp.Or(verdict, corev1.PodReasonUnschedulable)
+		}
 	}
 	return p
 }
@@ -80,18 +82,6 @@ func requestOf(requests corev1.ResourceList) amounts {
 
 func hasForeignGate(object *corev1.Pod) bool {
 	return slices.ContainsFunc(object.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name != runnerpod.Gate })
-}
-
-func schedulerVerdict(object *corev1.Pod) string {
-	for _, condition := range object.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			if condition.Message == "" {
-				return condition.Reason
-			}
-			return condition.Message
-		}
-	}
-	return ""
 }
 
 func (p *pod) waitsForNode() bool {

@@ -132,7 +132,7 @@ func (r *Reconciler) prepare(ctx context.Context, st *state, next *config, netwo
 	if buildErr != nil {
 		return &problem{reasonInvalidSpec, buildErr.Error()}
 	}
-	if err := errors.Join(keyErr, r.ensureSupporting(ctx, next.pool, objects, network)); err != nil {
+	if err := errors.Join(keyErr, r.ensureSupporting(ctx, st, next.pool, objects, network)); err != nil {
 		return &problem{reasonSetupFailed, err.Error()}
 	}
 	next.hook = hookRights(objects)

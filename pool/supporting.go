@@ -11,8 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
@@ -38,7 +36,10 @@ func (r *Reconciler) ensureKey(ctx context.Context, st *state, pool *v1alpha1.Ru
 }
 
 // ensureSupporting makes the objects that the pool's pods rely on. network is nil when it could not be read.
-func (r *Reconciler) ensureSupporting(ctx context.Context, pool *v1alpha1.RunnerPool, objects manifests.Objects, network *githubapi.Network) error {
+func (r *Reconciler) ensureSupporting(ctx context.Context, st *state, pool *v1alpha1.RunnerPool, objects manifests.Objects, network *githubapi.Network) error {
+	if err := r.keepAccountsInUse(ctx, st, objects.RoleBinding); err != nil {
+		return err
+	}
 	wanted := objects.Supporting()
 	if network != nil {
 		proxy, err := manifests.ProxySecret(pool, network.ProxyUser, network.ProxyPassword)
@@ -90,8 +91,7 @@ func copyContent(stored, wanted client.Object) bool {
 	case *corev1.Secret:
 		return assign(&stored.Data, wanted.(*corev1.Secret).Data)
 	case *corev1.ConfigMap:
-		text, binary := assign(&stored.Data, wanted.(*corev1.ConfigMap).Data), assign(&stored.BinaryData, wanted.(*corev1.ConfigMap).BinaryData)
-		return text || binary
+		return assign(&stored.BinaryData, wanted.(*corev1.ConfigMap).BinaryData)
 	}
 	return false
 }
@@ -100,57 +100,4 @@ func assign[T any](field *T, value T) (changed bool) {
 	changed = !equality.Semantic.DeepEqual(*field, value)
 	*field = value
 	return changed
-}
-
-// holdForJob makes a busy pod a further owner of the hook's rights, so that its job can finish if the pool is deleted.
-// The garbage collector drops the reference when the pod has gone.
-func (r *Reconciler) holdForJob(ctx context.Context, pod *corev1.Pod, hook []client.Object) error {
-	var patch metav1.PartialObjectMetadata
-	patch.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}
-	for _, object := range hook {
-		reply := emptyLike(object)
-		reply.SetNamespace(object.GetNamespace())
-		reply.SetName(object.GetName())
-		err := r.client.Patch(ctx, reply, encodedPatch[metav1.PartialObjectMetadata]{types.StrategicMergePatchType, patch})
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("keeping %s for the job: %w", object.GetName(), err)
-		}
-	}
-	return nil
-}
-
-// hookRights lists the objects that the container hook needs for every step.
-func hookRights(objects manifests.Objects) (rights []client.Object) {
-	if objects.Role != nil {
-		rights = append(rights, objects.Role, objects.RoleBinding)
-	}
-	if objects.ServiceAccount != nil {
-		rights = append(rights, objects.ServiceAccount)
-	}
-	return rights
-}
-
-// removeHook deletes what jobPods needed, once it is off and the last runner that had it is gone.
-func (r *Reconciler) removeHook(ctx context.Context, st *state) error {
-	if st.hookGone {
-		return nil
-	}
-	bare := st.config.pool.DeepCopy()
-	bare.Spec = v1alpha1.RunnerPoolSpec{GitHub: bare.Spec.GitHub, JobPods: &v1alpha1.JobPods{}}
-	hook, err := manifests.Build(bare, manifests.Options{LauncherImage: r.opts.LauncherImage})
-	if err != nil {
-		return err
-	}
-	for _, object := range []client.Object{hook.JobBudget, hook.ConfigMap, hook.RoleBinding, hook.Role, hook.ServiceAccount} {
-		err := r.live.Get(ctx, client.ObjectKeyFromObject(object), object)
-		if err == nil && metav1.IsControlledBy(object, st.config.pool) {
-			err = r.client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
-		}
-		// An install without the rights for jobPods cannot have made these.
-		if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
-			return fmt.Errorf("removing %s: %w", object.GetName(), err)
-		}
-	}
-	st.hookGone = true
-	return nil
 }

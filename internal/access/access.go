@@ -42,7 +42,7 @@ func Read(ctx context.Context, reader client.Reader, pool *v1alpha1.RunnerPool) 
 	config := githubapi.Config{
 		Namespace: pool.Namespace, Pool: pool.Name, URL: github.URL, Mode: githubapi.Mode(github.Mode),
 		Name: github.Name, RunnerGroup: github.RunnerGroup, Labels: github.Labels, Repositories: github.Repositories,
-		RunnerPrefix: runnerpod.RunnerPrefix(pool),
+		RunnerPrefix: runnerpod.RunnerPrefix(pool), SharesJobs: github.Capacity == v1alpha1.CapacitySchedulable,
 	}
 	var err error
 	if config.Credential, err = readCredential(ctx, reader, pool); err != nil {

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
 	"github.com/warmpool/warmpool/internal/runnerpod"
@@ -65,9 +64,7 @@ func (o *Objects) addJobPods(pod *runnerPod, job corev1.PodTemplateSpec) {
 		return
 	}
 
-	name := runnerpod.ResourceName(pool) + "-jobs"
-	o.ConfigMap = &corev1.ConfigMap{ObjectMeta: objectMeta(pool, name)}
-	o.JobBudget = budget(pool, name, policyv1.PodDisruptionBudgetSpec{
+	o.JobBudget = budget(pool, runnerpod.ResourceName(pool)+"-jobs", policyv1.PodDisruptionBudgetSpec{
 		MinAvailable: new(intstr.FromInt32(allJobPods)),
 		Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{labelJobPodOf: runnerpod.PoolID(pool)}},
 	})
@@ -84,17 +81,13 @@ func bringsHookTemplate(runner *corev1.Container) bool {
 func (o *Objects) grantHookRights(pod *runnerPod) {
 	pool := pod.pool
 	name := runnerpod.ResourceName(pool)
-	bindingName, account := name, serviceAccount(&pod.Spec)
+	account := serviceAccount(&pod.Spec)
 	if account == "" {
 		account = name
 		o.ServiceAccount = &corev1.ServiceAccount{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"},
 			ObjectMeta: objectMeta(pool, name),
 		}
-	} else {
-		// A binding for each account, so that changing it takes nothing from a running job.
-		bindingName += "-" + account
-		bindingName = bindingName[:min(len(bindingName), validation.DNS1123SubdomainMaxLength)]
 	}
 	o.Role = &rbacv1.Role{
 		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "Role"},
@@ -103,7 +96,7 @@ func (o *Objects) grantHookRights(pod *runnerPod) {
 	}
 	o.RoleBinding = &rbacv1.RoleBinding{
 		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "RoleBinding"},
-		ObjectMeta: objectMeta(pool, bindingName),
+		ObjectMeta: objectMeta(pool, name),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: pool.Namespace}},
 	}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
@@ -64,8 +65,8 @@ func isServiceContainer(c corev1.Container) bool {
 func hookTemplate(runner *runnerPod, job corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	pool := runner.pool
 	job = *job.DeepCopy()
-	job.Labels = merged(job.Labels, map[string]string{labelJobPodOf: runnerpod.PoolID(pool)})
-	job.Annotations = merged(map[string]string{
+	job.Labels = labels.Merge(job.Labels, map[string]string{labelJobPodOf: runnerpod.PoolID(pool)})
+	job.Annotations = labels.Merge(map[string]string{
 		runnerpod.AnnotationDoNotDisrupt: "true",
 		runnerpod.AnnotationSafeToEvict:  "false",
 	}, job.Annotations)
@@ -97,7 +98,7 @@ func hookTemplate(runner *runnerPod, job corev1.PodTemplateSpec) corev1.PodTempl
 }
 
 func inheritPlacement(job, runner *corev1.PodSpec) {
-	job.NodeSelector = merged(runner.NodeSelector, job.NodeSelector)
+	job.NodeSelector = labels.Merge(runner.NodeSelector, job.NodeSelector)
 	job.Tolerations = union(runner.Tolerations, job.Tolerations)
 	job.ImagePullSecrets = union(runner.ImagePullSecrets, job.ImagePullSecrets)
 }

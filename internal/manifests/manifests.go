@@ -10,7 +10,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -45,8 +44,6 @@ type Objects struct {
 	ServiceAccount *corev1.ServiceAccount
 	Role           *rbacv1.Role
 	RoleBinding    *rbacv1.RoleBinding
-	// ConfigMap is only a name to clean up under. It is never made.
-	ConfigMap *corev1.ConfigMap
 	// JobBudget keeps drains off job pods. It is also nil when the runner brings
 	// a hook template of its own.
 	JobBudget *policyv1.PodDisruptionBudget
@@ -165,15 +162,6 @@ func poolLabels(pool *v1alpha1.RunnerPool) map[string]string {
 		runnerpod.LabelPool:   runnerpod.PoolLabel(pool.Name),
 		runnerpod.LabelPoolID: runnerpod.PoolID(pool),
 	}
-}
-
-// merged returns the union of its arguments, of which the later win.
-func merged(layers ...map[string]string) map[string]string {
-	union := map[string]string{}
-	for _, layer := range layers {
-		maps.Copy(union, layer)
-	}
-	return union
 }
 
 func toJSON(value any) string {

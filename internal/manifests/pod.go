@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
 	"github.com/warmpool/warmpool/internal/runnerpod"
@@ -41,11 +42,11 @@ func newRunnerPod(pool *v1alpha1.RunnerPool, template corev1.PodTemplateSpec) *r
 	p := &runnerPod{PodTemplateSpec: template, pool: pool}
 	p.runner = findContainer(p.Spec.Containers, runnerpod.RunnerContainer)
 
-	p.Labels = merged(p.Labels, poolLabels(pool), map[string]string{
+	p.Labels = labels.Merge(labels.Merge(p.Labels, poolLabels(pool)), map[string]string{
 		runnerpod.LabelSet:   runnerpod.SetID(pool),
 		runnerpod.LabelState: runnerpod.Parked.String(),
 	})
-	p.Annotations = merged(map[string]string{
+	p.Annotations = labels.Merge(map[string]string{
 		// Without it any emptyDir would let an idle runner keep its node alive.
 		runnerpod.AnnotationSafeToEvict:           "true",
 		runnerpod.AnnotationPoolName:              pool.Name,
@@ -54,7 +55,7 @@ func newRunnerPod(pool *v1alpha1.RunnerPool, template corev1.PodTemplateSpec) *r
 	}, p.Annotations)
 
 	p.Spec.SchedulingGates = append(p.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: runnerpod.Gate})
-	p.Spec.NodeSelector = merged(map[string]string{corev1.LabelOSStable: string(corev1.Linux)}, p.Spec.NodeSelector)
+	p.Spec.NodeSelector = labels.Merge(map[string]string{corev1.LabelOSStable: string(corev1.Linux)}, p.Spec.NodeSelector)
 	p.Spec.TerminationGracePeriodSeconds = cmp.Or(p.Spec.TerminationGracePeriodSeconds, new(int64(gracePeriod)))
 	withholdToken(&p.Spec)
 	return p

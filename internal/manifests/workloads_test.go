@@ -175,7 +175,6 @@ func TestTheHooksRoleGoesToTheTemplatesOwnAccount(t *testing.T) {
 	objects := build(t, poolOf(t, `jobPods: {}, template: {spec: {serviceAccountName: own}}`))
 	assert.Nil(t, objects.ServiceAccount)
 	assert.Equal(t, "own", objects.RoleBinding.Subjects[0].Name)
-	assert.NotEqual(t, build(t, poolOf(t, `jobPods: {}`)).RoleBinding.Name, objects.RoleBinding.Name, "running jobs keep theirs")
 }
 
 func TestOnlyATiedJobPodNeedsRoomBesideItsRunner(t *testing.T) {

@@ -127,12 +127,38 @@ func TestTheHookKeepsItsObjectsUntilItsLastJobHasEnded(t *testing.T) {
 	require.NoError(t, err)
 	hook := []client.Object{objects.ServiceAccount, objects.Role, objects.RoleBinding, objects.JobBudget}
 	assert.False(t, slices.ContainsFunc(hook, s.isGone))
-	_, err = s.Cluster.Kubectl(t.Context(), "auth", "can-i", "create", "pods", "--subresource=exec", "-n", s.Namespace,
-		"--as=system:serviceaccount:"+s.Namespace+":"+runner.Spec.ServiceAccountName)
-	require.NoError(t, err)
+	require.True(t, s.mayExec(runner.Spec.ServiceAccountName))
 
 	s.finish(job...)
 	s.awaitGone(hook...)
+}
+
+func TestAReplacedServiceAccountKeepsTheHooksRightsOnlyWhileInUse(t *testing.T) {
+	s := newSite(t, testbed.SiteOptions{JobPods: true})
+	pool := s.examplePool("job-pods.yaml", 0, 2)
+	runAs := func(account string) *v1alpha1.PodTemplate {
+		return v1alpha1.NewPodTemplate(corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+			ServiceAccountName: account, Containers: []corev1.Container{{Name: "runner", Image: testbed.RunnerImage}},
+		}})
+	}
+	pool.Spec.Template = runAs("first")
+	s.create(&corev1.ServiceAccount{ObjectMeta: s.Meta("first")}, &corev1.ServiceAccount{ObjectMeta: s.Meta("second")}, pool)
+	job := s.queue(pool, 1, 0)
+	s.awaitStarted(job...)
+
+	s.edit(pool, func(spec *v1alpha1.RunnerPoolSpec) { spec.Template = runAs("second") })
+	s.eventually(func(c *assert.CollectT) { assert.True(c, s.mayExec("second")) })
+	assert.True(t, s.mayExec("first"))
+
+	s.finish(job...)
+	s.eventually(func(c *assert.CollectT) { assert.False(c, s.mayExec("first")) })
+	assert.True(t, s.mayExec("second"))
+}
+
+func (s *site) mayExec(serviceAccount string) bool {
+	_, err := s.Cluster.Kubectl(s.t.Context(), "auth", "can-i", "create", "pods", "--subresource=exec", "-n", s.Namespace,
+		"--as=system:serviceaccount:"+s.Namespace+":"+serviceAccount)
+	return err == nil
 }
 
 func TestAJobsLeftoversAreSweptAndARunningJobsAreNot(t *testing.T) {

@@ -54,7 +54,6 @@ var (
 		{"serviceaccounts", "get create patch delete"},
 		{"roles.rbac.authorization.k8s.io", "get create update patch delete"},
 		{"rolebindings.rbac.authorization.k8s.io", "get create update patch delete"},
-		{"configmaps", "delete"},
 		{"poddisruptionbudgets.policy", "delete"},
 	}}
 	leaderRole = role{name: "warmpool-leader-election", mend: "apply this version's overlay again, for its Role warmpool-leader-election", rules: []rule{
