@@ -113,7 +113,7 @@ func (r *Reconciler) finish(t task, result planner.Result) {
 			r.metrics.retired(st.key, t.Reason)
 		}
 	})
-	r.Wake(st.key)
+	r.wakeAfter(st.key, gatherFor)
 
 	log := st.log.WithValues("pod", t.Pod.Name, "podUID", t.Pod.UID, "action", t.Verb, "reason", t.Reason)
 	switch {

@@ -72,10 +72,10 @@ func (st *state) ownObjects() []client.ListOption {
 	}
 }
 
-func showsPods(cached, live []corev1.Pod) bool {
+func showsPods(cached []*corev1.Pod, live []corev1.Pod) bool {
 	states := make(map[types.UID]runnerpod.State, len(cached))
-	for i := range cached {
-		states[cached[i].UID] = runnerpod.StateOf(&cached[i])
+	for _, pod := range cached {
+		states[pod.UID] = runnerpod.StateOf(pod)
 	}
 	for i := range live {
 		if states[live[i].UID] < runnerpod.StateOf(&live[i]) {
@@ -116,12 +116,8 @@ func (r *Reconciler) forget(pool types.NamespacedName) {
 }
 
 // windDown runs a deleted pool as one with a maximum of zero, until nothing of it is left.
-func (r *Reconciler) windDown(ctx context.Context, st *state) error {
-	pods, _, err := r.cached(ctx, st)
-	if err != nil {
-		return err
-	}
-	now := r.now()
+func (r *Reconciler) windDown(st *state) {
+	pods, now := r.pods.of(st.key.Namespace, st.id), r.now()
 	if len(pods) > 0 {
 		st.lastPodsAt = now
 	}
@@ -136,7 +132,7 @@ func (r *Reconciler) windDown(ctx context.Context, st *state) error {
 	r.launch(st, seen, plan)
 	if !settled && now.Sub(st.lastPodsAt) < giveUpAfter {
 		r.wakeAfter(st.key, lookAgainAfter)
-		return nil
+		return
 	}
 
 	r.pools.remove(st)
@@ -144,7 +140,6 @@ func (r *Reconciler) windDown(ctx context.Context, st *state) error {
 	if len(r.pools.named(st.key)) == 0 {
 		r.forget(st.key) // again, for the series that deregistering brought back
 	}
-	return nil
 }
 
 // RunnerLost has a lost runner deregistered and replaced. It is no licence to delete its pod.

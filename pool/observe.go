@@ -60,17 +60,14 @@ func (r *Reconciler) observe(ctx context.Context, st *state) (observation, error
 }
 
 // cached returns the pool's objects. They share memory with the cache, and must not be changed.
-func (r *Reconciler) cached(ctx context.Context, st *state) ([]corev1.Pod, []appsv1.StatefulSet, error) {
-	var pods corev1.PodList
+func (r *Reconciler) cached(ctx context.Context, st *state) ([]*corev1.Pod, []appsv1.StatefulSet, error) {
 	var sets appsv1.StatefulSetList
-	for _, list := range []client.ObjectList{&pods, &sets} {
-		err := r.client.List(ctx, list,
-			client.InNamespace(st.key.Namespace), client.MatchingFields{indexPoolID: st.id}, client.UnsafeDisableDeepCopy)
-		if err != nil {
-			return nil, nil, fmt.Errorf("reading the cache: %w", err)
-		}
+	err := r.client.List(ctx, &sets,
+		client.InNamespace(st.key.Namespace), client.MatchingFields{indexPoolID: st.id}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the cache: %w", err)
 	}
-	return pods.Items, sets.Items, nil
+	return r.pods.of(st.key.Namespace, st.id), sets.Items, nil
 }
 
 // withOwnWrites puts the result of each write in the place of what the cache still shows.

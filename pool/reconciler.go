@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -52,11 +51,12 @@ type Reconciler struct {
 	opts    Options
 	client  client.Client // reads from the cache
 	live    client.Reader
+	pods    podIndex
 	events  events.EventRecorder
 	crd     *crdWatch
 	metrics *metrics
 	pools   registry
-	queue   atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
+	queue   atomic.Pointer[requestQueue]
 
 	// Tasks and GitHub sessions outlive a reconcile, and end with background.
 	background context.Context
@@ -86,7 +86,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var errs []error
 	for _, st := range r.statesFor(request.NamespacedName, pool) {
 		if st.isDeparted() {
-			errs = append(errs, r.windDown(ctx, st))
+			r.windDown(st)
 		} else {
 			errs = append(errs, r.run(ctx, st, pool))
 		}

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -65,23 +65,22 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) (*Reconciler,
 		live:    mgr.GetAPIReader(),
 		events:  mgr.GetEventRecorder("warmpool"),
 		crd:     &crdWatch{checker: crdcheck.New(discoverer.RESTClient()), log: opts.Log},
+		pods:    newPodIndex(),
 		metrics: newMetrics(opts.Registerer),
 	}
 	r.background, r.abort = context.WithCancel(context.WithoutCancel(ctx))
 
-	for _, kind := range []client.Object{&corev1.Pod{}, &appsv1.StatefulSet{}} {
-		if err := mgr.GetFieldIndexer().IndexField(ctx, kind, indexPoolID, poolIDOf); err != nil {
-			return nil, fmt.Errorf("indexing %T: %w", kind, err)
-		}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &appsv1.StatefulSet{}, indexPoolID, poolIDOf); err != nil {
+		return nil, fmt.Errorf("indexing StatefulSets: %w", err)
 	}
 	if err := mgr.Add(manager.RunnableFunc(r.runUntilStopped)); err != nil {
 		return nil, err
 	}
 	return r, builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.RunnerPool{}).
-		Owns(&appsv1.StatefulSet{}).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(poolOfPod)).
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		Owns(&appsv1.StatefulSet{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: setChanged})).
+		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Pod{}, r.pods.handler())).
+		WatchesRawSource(source.Func(func(_ context.Context, queue requestQueue) error {
 			r.queue.Store(&queue)
 			return nil
 		})).
@@ -94,15 +93,6 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) (*Reconciler,
 
 func poolIDOf(object client.Object) []string {
 	return []string{object.GetLabels()[runnerpod.LabelPoolID]}
-}
-
-func poolOfPod(_ context.Context, object client.Object) []reconcile.Request {
-	if pod, ok := object.(*corev1.Pod); ok {
-		if pool, ours := runnerpod.PoolOf(pod); ours {
-			return []reconcile.Request{{NamespacedName: pool}}
-		}
-	}
-	return nil
 }
 
 // runUntilStopped runs on the leader. The manager gives up the lease only after it has returned,

@@ -92,11 +92,14 @@ func (b *Bed) furnish(ctx context.Context) (err error) {
 	return b.installRoles(ctx)
 }
 
-// Build compiles the warmpool binary, with the race detector if this program has it.
+// Build compiles the warmpool binary as the image has it, or with the race detector if this program has that.
 func Build(ctx context.Context, path string) error {
 	var output strings.Builder
 	build := exec.CommandContext(ctx, "go", "build", fmt.Sprintf("-race=%t", raceDetector), "-o", path, "./cmd/warmpool")
 	build.Dir, build.Stdout, build.Stderr = Root(), &output, &output
+	if !raceDetector {
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
 	if err := controlplane.Run(build); err != nil {
 		return fmt.Errorf("building warmpool: %w\n%s", err, &output)
 	}

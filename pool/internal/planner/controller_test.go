@@ -24,7 +24,7 @@ type controller struct {
 
 	ledger *Ledger
 	// The caches show the first of these, and move on one change at a time, each at its own pace.
-	podViews [][]corev1.Pod
+	podViews [][]*corev1.Pod
 	setViews []*appsv1.StatefulSet
 	written  *appsv1.StatefulSet
 	calls    []*call
@@ -65,9 +65,9 @@ func (w *world) restart() {
 }
 
 func (w *world) publish() {
-	pods := make([]corev1.Pod, 0, len(w.pods))
+	pods := make([]*corev1.Pod, 0, len(w.pods))
 	for _, ordinal := range w.ordinals() {
-		pods = append(pods, *w.pods[ordinal])
+		pods = append(pods, new(*w.pods[ordinal]))
 	}
 	w.podViews, w.setViews = append(w.podViews, pods), append(w.setViews, w.set)
 }

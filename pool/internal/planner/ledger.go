@@ -59,7 +59,7 @@ type News struct {
 }
 
 // Observe joins the pool's pods with what the ledger knows. The caller adds what it knows of the nodes.
-func (l *Ledger) Observe(now time.Time, spec Spec, sets []Set, pods []corev1.Pod) (Snapshot, News) {
+func (l *Ledger) Observe(now time.Time, spec Spec, sets []Set, pods []*corev1.Pod) (Snapshot, News) {
 	l.starts = l.starts.forTemplate(spec.TemplateHash)
 	if now.Sub(l.hold.retry.at) > forgetHoldAfter {
 		l.hold = Hold{}
@@ -67,8 +67,7 @@ func (l *Ledger) Observe(now time.Time, spec Spec, sets []Set, pods []corev1.Pod
 	var news News
 	runners := make([]Runner, 0, len(pods))
 	present := make(map[types.UID]bool, len(pods))
-	for i := range pods {
-		pod := &pods[i]
+	for _, pod := range pods {
 		ordinal, ok := runnerpod.Ordinal(pod.Name)
 		if !ok {
 			continue

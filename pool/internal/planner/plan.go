@@ -161,10 +161,10 @@ func (d *decision) count(r *Runner, doomed bool) {
 	}
 }
 
-// markIdle comes last, to spare the write for a runner that is being retired anyway.
+// markIdle spares the write for a runner that is about to be marked busy and, by coming last, for one being retired.
 func (d *decision) markIdle() {
 	for _, r := range d.free {
-		if r.state == runnerpod.Starting && r.isRunning() {
+		if r.state == runnerpod.Starting && r.isRunning() && (d.plan.Load.Waiting() == 0 || d.isDue(r.runningAt.Add(connectTime))) {
 			d.act(r, MarkIdle, running)
 		}
 	}

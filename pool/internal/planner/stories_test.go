@@ -355,12 +355,12 @@ func BenchmarkPlan(b *testing.B) {
 	for _, runners := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(runners), func(b *testing.B) {
 			w := warmWorld(b, 1, 1)
-			pods := make([]corev1.Pod, runners)
+			pods := make([]*corev1.Pod, runners)
 			for i := range pods {
 				pod := w.pods[0].DeepCopy()
 				pod.Name, pod.UID = fmt.Sprintf("linux-%d", i*7919%runners), types.UID(fmt.Sprint("uid", i))
 				pod.Labels[runnerpod.LabelState] = (runnerpod.Idle + runnerpod.State(i%2)).String()
-				pods[i] = *pod
+				pods[i] = pod
 			}
 			w.set.Spec.Replicas = new(int32(runners))
 			ledger, spec := NewLedger(testPrefix), testSpec(runners/2, runners)
