@@ -30,6 +30,8 @@ type Node struct {
 	// alive ends when the node is killed or removed, and takes the node's containers with it.
 	alive    context.Context
 	powerOff context.CancelFunc
+	// reporting is held while a running pod's status is written. A kubelet writes one at a time.
+	reporting sync.Mutex
 
 	mu           sync.Mutex
 	allocatable  corev1.ResourceList

@@ -21,10 +21,16 @@ func (w *podWorker) publishStatus(wanted context.Context) {
 		case <-wanted.Done():
 			return
 		case <-w.statusChanged:
+			w.node.reporting.Lock()
+			select {
+			case <-w.statusChanged: // the status below has that change too
+			default:
+			}
 			// Not cut short by wanted: a cancelled write could still land, after the final status.
 			if status := w.liveStatus(); wanted.Err() == nil {
 				w.patchStatus(w.present, status)
 			}
+			w.node.reporting.Unlock()
 		}
 	}
 }
