@@ -8,8 +8,9 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/warmpool/warmpool/internal/runnerpod"
 	"github.com/warmpool/warmpool/test/githubsim"
@@ -101,32 +102,40 @@ func lowLoad(ctx context.Context, s *stage) ([]figure, error) {
 	if err := s.fill(ctx, p); err != nil {
 		return nil, err
 	}
-	admitted, err := s.Cluster.Client.CoreV1().Pods(s.Namespace).Watch(ctx, metav1.ListOptions{
-		LabelSelector: runnerpod.LabelState + "=" + runnerpod.Starting.String(),
-	})
+	admitted, err := s.watchAdmissions(ctx, jobs)
 	if err != nil {
 		return nil, err
 	}
-	defer admitted.Stop()
 
-	random, seen := rand.New(rand.NewPCG(seed, 0)), map[string]bool{}
+	random := rand.New(rand.NewPCG(seed, 0))
 	var delays []time.Duration
 	for len(delays) < jobs {
 		pause(ctx, time.Duration(300+random.IntN(200))*time.Millisecond)
 		queuedAt := s.GitHub.Job(p.hold(1)[0]).QueuedAt
-		for len(seen) == len(delays) {
-			pod, ok := (<-admitted.ResultChan()).Object.(*corev1.Pod)
-			if !ok {
-				return nil, errors.New("the watch on pods ended")
-			}
-			seen[string(pod.UID)] = true
+		select {
+		case at := <-admitted:
+			delays = append(delays, at.Sub(queuedAt))
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
-		delays = append(delays, time.Since(queuedAt))
 	}
 	return []figure{
 		{"job assigned to gate lifted, median", percentile(delays, 50).Seconds() * 1000, "ms"},
 		{"99th percentile of 200", percentile(delays, 99).Seconds() * 1000, "ms"},
 	}, nil
+}
+
+// watchAdmissions sends the time at which each pod is first seen without its gate, until ctx ends.
+func (s *stage) watchAdmissions(ctx context.Context, most int) (<-chan time.Time, error) {
+	admitted := make(chan time.Time, most)
+	pods := coreinformers.NewFilteredPodInformer(s.Cluster.Client, s.Namespace, 0, nil, func(options *metav1.ListOptions) {
+		options.LabelSelector = runnerpod.LabelState + "=" + runnerpod.Starting.String()
+	})
+	if _, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { admitted <- time.Now() }}); err != nil {
+		return nil, err
+	}
+	go pods.RunWithContext(ctx)
+	return admitted, await(ctx, "the watch on pods", pods.HasSynced)
 }
 
 // fleet spreads its pools over ten organizations, as one may register only 1,500 runners in five minutes.

@@ -27,6 +27,8 @@ type Ledger struct {
 	prefix  string
 	records map[types.UID]*record
 	strays  map[int64]*stray
+	// observations counts the calls of Observe.
+	observations int
 
 	demand       demand
 	waitingSince time.Time
@@ -65,29 +67,24 @@ func (l *Ledger) Observe(now time.Time, spec Spec, sets []Set, pods []*corev1.Po
 		l.hold = Hold{}
 	}
 	var news News
+	l.observations++
 	runners := make([]Runner, 0, len(pods))
-	present := make(map[types.UID]bool, len(pods))
-	for _, pod := range pods {
-		ordinal, ok := runnerpod.Ordinal(pod.Name)
-		if !ok {
-			continue
-		}
-		present[pod.UID] = true
-		record := l.record(pod.UID)
+	for _, member := range byOrdinal(pods) {
+		pod, record := member.pod, l.record(member.pod.UID)
+		record.seenIn = l.observations
 		wasStarting := record.state == runnerpod.Starting && record.runningAt.IsZero()
-		record.learn(now, pod)
+		if record.learned != pod {
+			record.learn(now, pod)
+		}
 		if wasStarting && !record.runningAt.IsZero() {
 			news.StartTimes = append(news.StartTimes, now.Sub(record.admittedAt))
 		}
 		if l.judgeStart(now, spec, pod, record) {
 			news.FailedStarts++
 		}
-		runners = append(runners, Runner{Pod: pod, ordinal: ordinal, set: pod.Labels[runnerpod.LabelSet], record: *record})
+		runners = append(runners, Runner{Pod: pod, ordinal: member.ordinal, record: *record})
 	}
-	news.Abandoned = l.forgetGone(now, present)
-	slices.SortFunc(runners, func(a, b Runner) int {
-		return cmp.Or(cmp.Compare(a.ordinal, b.ordinal), cmp.Compare(a.set, b.set))
-	})
+	news.Abandoned = l.forgetGone(now)
 
 	assigned := l.assigned(now)
 	l.findDeaf(now, assigned, runners)
@@ -96,6 +93,28 @@ func (l *Ledger) Observe(now time.Time, spec Spec, sets []Set, pods []*corev1.Po
 		Assigned: assigned, DemandKnown: l.demand.known, Starts: l.starts, Hold: l.hold,
 		strays: l.dueStrays(now), timers: l.timers,
 	}, news
+}
+
+type member struct {
+	pod     *corev1.Pod
+	ordinal int
+}
+
+// byOrdinal sorts the pods before they become Runners, which are too large to move about.
+func byOrdinal(pods []*corev1.Pod) []member {
+	members := make([]member, 0, len(pods))
+	for _, pod := range pods {
+		if ordinal, ok := runnerpod.Ordinal(pod.Name); ok {
+			members = append(members, member{pod, ordinal})
+		}
+	}
+	slices.SortFunc(members, func(a, b member) int {
+		if a.ordinal != b.ordinal {
+			return a.ordinal - b.ordinal
+		}
+		return cmp.Compare(a.pod.Name, b.pod.Name)
+	})
+	return members
 }
 
 func (l *Ledger) record(pod types.UID) *record {
@@ -107,7 +126,8 @@ func (l *Ledger) record(pod types.UID) *record {
 
 // learn adds what the pod shows. Every fact only ever moves forward, so a lagging cache undoes nothing.
 func (r *record) learn(now time.Time, pod *corev1.Pod) {
-	r.podName, r.template, r.goneAt = pod.Name, pod.Annotations[runnerpod.AnnotationTemplateHash], time.Time{}
+	r.learned, r.podName, r.set, r.goneAt = pod, pod.Name, pod.Labels[runnerpod.LabelSet], time.Time{}
+	r.template, r.registeredAs = pod.Annotations[runnerpod.AnnotationTemplateHash], pod.Annotations[AnnotationRegisteredAs]
 	r.state = max(r.state, runnerpod.StateOf(pod))
 	r.hasJob = r.hasJob || r.state == runnerpod.Busy
 	r.deletedAt = when.Earliest(r.deletedAt, deletedSince(pod))
@@ -136,12 +156,12 @@ func (r *record) learn(now time.Time, pod *corev1.Pod) {
 }
 
 // forgetGone hands the registrations of vanished pods to the strays, and names those that had a job.
-func (l *Ledger) forgetGone(now time.Time, present map[types.UID]bool) (abandoned []string) {
+func (l *Ledger) forgetGone(now time.Time) (abandoned []string) {
 	for uid, record := range l.records {
 		switch {
-		case present[uid] || record.doing != nothing:
+		case record.seenIn == l.observations || record.doing != nothing:
 		case record.goneAt.IsZero():
-			record.goneAt = now
+			record.goneAt, record.learned = now, nil
 			if record.isRegistered() {
 				l.addStray(record.runnerID)
 			}

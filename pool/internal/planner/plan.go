@@ -221,7 +221,6 @@ func (d *decision) isOutdated(r *Runner) bool {
 	if d.Spec.Frozen {
 		return false
 	}
-	registeredAs, registered := r.Pod.Annotations[AnnotationRegisteredAs]
-	return r.set != d.Spec.SetID || r.Pod.Annotations[runnerpod.AnnotationTemplateHash] != d.Spec.TemplateHash ||
-		(registered && !d.Spec.CannotAdmit && registeredAs != d.Spec.RegisteredAs)
+	return r.set != d.Spec.SetID || r.template != d.Spec.TemplateHash ||
+		(r.registeredAs != "" && !d.Spec.CannotAdmit && r.registeredAs != d.Spec.RegisteredAs)
 }

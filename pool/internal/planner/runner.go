@@ -14,8 +14,12 @@ const AnnotationRegisteredAs = "warmpool.dev/registered-as"
 
 // record is what is known of one pod beyond what the cache shows. A zero time means "not yet".
 type record struct {
-	podName    string
-	template   string
+	seenIn int // the last observation that showed the pod
+	// learned is the version of the pod that was last read. The cache replaces a pod, and never changes one.
+	learned *corev1.Pod
+
+	podName, set, template, registeredAs string
+
 	state      runnerpod.State // the greatest seen or written
 	runnerID   int64
 	beyondRoom bool // admitted although no healthy node had room
@@ -77,7 +81,6 @@ type Runner struct {
 	OnAvoidedNode, AgainstAdvice, StaleExclusion bool
 
 	ordinal int
-	set     string
 	record
 }
 

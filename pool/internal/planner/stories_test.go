@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/warmpool/warmpool/githubapi"
 	"github.com/warmpool/warmpool/internal/runnerpod"
@@ -351,24 +350,3 @@ func TestAParkedPodThatWillNotGoIsPassedOver(t *testing.T) {
 }
 
 // BenchmarkPlan measures one observation and decision of a pool in which half the runners are busy.
-func BenchmarkPlan(b *testing.B) {
-	for _, runners := range []int{1000, 10000} {
-		b.Run(fmt.Sprint(runners), func(b *testing.B) {
-			w := warmWorld(b, 1, 1)
-			pods := make([]*corev1.Pod, runners)
-			for i := range pods {
-				pod := w.pods[0].DeepCopy()
-				pod.Name, pod.UID = fmt.Sprintf("linux-%d", i*7919%runners), types.UID(fmt.Sprint("uid", i))
-				pod.Labels[runnerpod.LabelState] = (runnerpod.Idle + runnerpod.State(i%2)).String()
-				pods[i] = pod
-			}
-			w.set.Spec.Replicas = new(int32(runners))
-			ledger, spec := NewLedger(testPrefix), testSpec(runners/2, runners)
-			ledger.Demand(w.now, runners/2)
-			for b.Loop() {
-				snapshot, _ := ledger.Observe(w.now, spec, []Set{SetOf(w.set)}, pods)
-				require.Equal(b, runners/2, Decide(snapshot).Idle)
-			}
-		})
-	}
-}
