@@ -43,12 +43,13 @@ func (r *Reconciler) observe(ctx context.Context, st *state) (observation, error
 		planned[i] = planner.SetOf(&seen.sets[i])
 	}
 
+	hasNeighbours := len(r.pools.all()) > 1
 	st.locked(func() {
 		if st.link.isConnected() {
 			st.history.Observe(now)
 		}
 		seen.target = st.config.policy.Target(now, &st.history)
-		seen.Snapshot, seen.news = st.ledger.Observe(now, st.spec(seen.wanted, seen.target), planned, pods)
+		seen.Snapshot, seen.news = st.ledger.Observe(now, st.spec(seen.wanted, seen.target, hasNeighbours), planned, pods)
 		for _, took := range seen.news.StartTimes {
 			st.history.RunnerStarted(took)
 		}
@@ -105,20 +106,21 @@ func wantedSet(config config, sets []appsv1.StatefulSet) *appsv1.StatefulSet {
 	return newest
 }
 
-func (st *state) spec(wanted *appsv1.StatefulSet, target warmer.Target) planner.Spec {
+func (st *state) spec(wanted *appsv1.StatefulSet, target warmer.Target, hasNeighbours bool) planner.Spec {
 	pool := &st.config.pool.Spec
 	spec := planner.Spec{
-		Warm:         target.Warm,
-		MaxRunners:   int(*pool.MaxRunners),
-		Standby:      int(*pool.Standby),
-		MaxPending:   int(*pool.MaxPending),
-		Cooldown:     pool.Cooldown.Duration,
-		StartTimeout: pool.StartTimeout.Duration,
-		MaxIdleAge:   pool.MaxIdleAge.Duration,
-		Yield:        *pool.Yield,
-		RegisteredAs: st.link.registeredAs(),
-		CannotAdmit:  wanted == nil || st.sealKey == "" || !st.link.canMint(),
-		Frozen:       st.config.outdatedCRD != nil,
+		Warm:          target.Warm,
+		MaxRunners:    int(*pool.MaxRunners),
+		Standby:       int(*pool.Standby),
+		MaxPending:    int(*pool.MaxPending),
+		Cooldown:      pool.Cooldown.Duration,
+		StartTimeout:  pool.StartTimeout.Duration,
+		MaxIdleAge:    pool.MaxIdleAge.Duration,
+		Yield:         *pool.Yield,
+		RegisteredAs:  st.link.registeredAs(),
+		HasNeighbours: hasNeighbours,
+		CannotAdmit:   wanted == nil || st.sealKey == "" || !st.link.canMint(),
+		Frozen:        st.config.outdatedCRD != nil,
 	}
 	if wanted != nil {
 		set := planner.SetOf(wanted)

@@ -13,7 +13,7 @@ import (
 
 // BenchmarkPlan observes and plans a half-busy pool, of whose pods a tenth are new versions in each pass.
 func BenchmarkPlan(b *testing.B) {
-	for _, runners := range []int{1000, 10000} {
+	for _, runners := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(runners), func(b *testing.B) {
 			w := warmWorld(b, 1, 1)
 			pods := make([]*corev1.Pod, runners)

@@ -26,6 +26,7 @@ func TestInvariantsHoldInAnyOrderOfEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t, testSpec(rapid.IntRange(0, 4).Draw(t, "warm"), 6))
 		w.spec.Cooldown = rapid.SampledFrom([]time.Duration{0, 10 * time.Second}).Draw(t, "cooldown")
+		w.spec.HasNeighbours = rapid.Bool().Draw(t, "neighbours")
 		w.run(2 * time.Second)
 		for range rapid.IntRange(200, 1000).Draw(t, "steps") {
 			randomStep(t, w)

@@ -22,6 +22,8 @@ type Spec struct {
 	// RegisteredAs is the value of AnnotationRegisteredAs that new runners get.
 	RegisteredAs string
 
+	// HasNeighbours says that there are other pools, which wait on the same StatefulSet controller.
+	HasNeighbours bool
 	// CannotAdmit is set without a credential or a template. Runners that still work are then not renewed either.
 	CannotAdmit bool
 	// Frozen means that the figures above cannot be trusted. Finished pods are still cleared away,

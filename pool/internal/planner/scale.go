@@ -6,9 +6,14 @@ import (
 	"github.com/warmpool/warmpool/internal/when"
 )
 
-// fencedStep is how far replicas rise into fenced ordinals at once. The StatefulSet controller reports a
-// generation only after it has made all of its pods, at 20 a second, and none may be admitted before.
-const fencedStep = 20
+// The StatefulSet controller makes 20 pods a second for the whole cluster, and reports a generation only after it
+// has made all of its pods. So replicas rise in steps wherever something would wait behind a long run of them.
+const (
+	// fencedStep is for fenced ordinals, none of which may be admitted before that report.
+	fencedStep = 20
+	// sharedStep is for a pool with neighbours, whose pods queue behind this pool's.
+	sharedStep = 8
+)
 
 // Scale is a write to a StatefulSet. It must be conditional on the UID and generation of From.
 type Scale struct {
@@ -65,6 +70,9 @@ func (d *decision) scale(unmet int) {
 	}
 	used := d.ordinalsOf(d.Spec.SetID)
 	needed := used.replicasFor(unmet+d.Spec.Standby, d.Spec.MaxRunners)
+	if d.Spec.HasNeighbours {
+		needed = min(needed, d.nextTurn(used))
+	}
 	if d.set == nil {
 		d.plan.Scales = append(d.plan.Scales, Scale{ID: d.Spec.SetID, Replicas: needed, Fence: Fence{To: used.top}})
 		return
@@ -85,6 +93,18 @@ func (o ordinals) replicasFor(parked, maxRunners int) int {
 		}
 	}
 	return max(replicas, o.cover)
+}
+
+// nextTurn is the most replicas that a pool with neighbours may ask for. It rises once the last step has been begun,
+// so that the StatefulSet controller goes straight on to the next.
+func (d *decision) nextTurn(used ordinals) int {
+	switch {
+	case d.set == nil:
+		return used.top + sharedStep
+	case used.top > d.set.Replicas-sharedStep:
+		return d.set.Replicas + sharedStep
+	}
+	return d.set.Replicas
 }
 
 // approach returns the next size on the way to the needed one.

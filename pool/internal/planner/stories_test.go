@@ -51,6 +51,34 @@ func TestRunnersLeftAtTheTopByABurstAreMovedDown(t *testing.T) {
 	assert.Equal(t, map[Reason]int{compaction: 3}, w.reasons)
 }
 
+func TestAPoolWithNeighboursGrowsInSteps(t *testing.T) {
+	for hasNeighbours, asked := range map[bool]int32{false: 103, true: 3 + sharedStep} {
+		w := warmWorld(t, 3, 200)
+		w.spec.HasNeighbours = hasNeighbours
+		w.ledger.Demand(w.now, 100)
+		for range 3 {
+			w.reconcile(succeed)
+			w.catchUp()
+		}
+		assert.Equal(t, asked, *w.set.Spec.Replicas, "before the StatefulSet controller has made a pod")
+
+		w.queue(100)
+		w.run(30 * time.Second)
+		assert.Equal(t, [...]int{0, 0, 3, 100}, w.count())
+	}
+}
+
+func TestARunnerThatIsAboutToGetAJobIsNotMarkedIdle(t *testing.T) {
+	w := warmWorld(t, 0, 10)
+	w.ledger.Demand(w.now, 1) // GitHub is slow to hand it over
+	w.run(connectTime - time.Second)
+	require.Equal(t, 1, w.plan.Idle)
+	assert.Equal(t, [...]int{0, 1, 0, 0}, w.count())
+
+	w.run(connectTime)
+	assert.Equal(t, [...]int{0, 0, 1, 0}, w.count(), "its sealed config does not stay for long")
+}
+
 func TestNothingIsRetiredWhileTheDemandIsUnknown(t *testing.T) {
 	w := warmWorld(t, 5, 10)
 	w.spec.Warm, w.spec.MaxIdleAge = 0, time.Minute
