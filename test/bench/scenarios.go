@@ -41,6 +41,7 @@ func scenarios(peers []contender) []scenario {
 		{"cold start", assumed(300*time.Millisecond, 1), append([]contender{warmpool{}}, peers[:min(len(peers), 1)]...), coldStart},
 		{"low load", testbed.SiteOptions{Nodes: 4}, []contender{warmpool{}, warmpool{standby: 1}}, lowLoad},
 		{"fleet", assumed(300*time.Millisecond, 30), []contender{warmpool{}}, fleet},
+		{"recovery", assumed(300*time.Millisecond, 4), []contender{warmpool{}}, recovery},
 	}
 }
 
