@@ -63,9 +63,9 @@ type workflowRun struct {
 	// phase is from the last listing, or held for a run that only webhooks told of.
 	phase phase
 	jobs  map[int64]workflowJob
-	// stale says that the jobs have changed since they were read.
-	stale            bool
-	readAt, hintedAt time.Time
+	// stale says that the jobs have changed since they were read, as was last learned at staleAt.
+	stale                     bool
+	staleAt, readAt, hintedAt time.Time
 	// turn is the run's place in line: it goes to the back when it is first seen, and whenever it is read.
 	turn int
 	// err is why the last read failed, as that many in a row did. The next waits until retryAt.
@@ -128,7 +128,7 @@ func (q *queue) hint(job workflowJob, now time.Time) {
 	r.hintedAt = now
 	if r.jobs[job.id].phase == running && job.phase < running {
 		// Only a read can tell a late delivery from a job that was queued again.
-		r.stale = true
+		r.stale, r.staleAt = true, now
 		return
 	}
 	r.put(job, now)
@@ -152,7 +152,7 @@ func (q *queue) setRuns(repository string, listed map[int64]phase, began time.Ti
 			// The run has begun, so its only job no longer waits, whether or not there is quota to read it.
 			maps.DeleteFunc(r.jobs, func(_ int64, job workflowJob) bool { return job.phase == queued })
 		}
-		r.phase, r.stale = now, true
+		r.phase, r.stale, r.staleAt = now, true, began
 	}
 }
 
@@ -170,7 +170,7 @@ func (q *queue) setJobs(key runKey, jobs []workflowJob, began time.Time) {
 		r.put(job, began)
 	}
 	maps.DeleteFunc(r.jobs, func(id int64, job workflowJob) bool { return !listed[id] && job.heardAt.Before(began) })
-	r.readAt, r.stale, r.err, r.failures = began, false, nil, 0
+	r.readAt, r.stale, r.err, r.failures = began, r.staleAt.After(began), nil, 0
 	q.sendToBack(r)
 }
 

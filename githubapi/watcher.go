@@ -40,8 +40,8 @@ type watcher struct {
 
 	mu          sync.Mutex
 	subscribers []*subscriber
-	// latest is the outcome of the last read of the runner list. It becomes list or listErr only when the queues have
-	// been read too, since a new list beside an old queue counts a job twice: as running and as waiting.
+	// latest is the outcome of the last read of the runner list. It becomes list or listErr only when the round has
+	// waited for the queues too, since a new list beside an old queue counts a job twice: as running and as waiting.
 	latest listing
 	// rounds counts those begun, and finished is the number of the last that ended.
 	rounds, finished int

@@ -70,6 +70,10 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) (*Reconciler,
 	}
 	r.background, r.abort = context.WithCancel(context.WithoutCancel(ctx))
 
+	// Asked for now, so that a replica that does not lead reads the pods too, and is not ready if it cannot.
+	if _, err := mgr.GetCache().GetInformer(ctx, &corev1.Pod{}); err != nil {
+		return nil, fmt.Errorf("watching pods: %w", err)
+	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &appsv1.StatefulSet{}, indexPoolID, poolIDOf); err != nil {
 		return nil, fmt.Errorf("indexing StatefulSets: %w", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,8 +28,11 @@ func (r *Reconciler) scale(ctx context.Context, st *state, seen observation, sca
 	} else {
 		err = r.patchSet(ctx, st, set, seen.wanted, scale)
 	}
-	// These mean that the cache is behind, and it wakes the pool when it has caught up.
-	if err == nil || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) || isFailedTest(err) {
+	cacheIsBehind := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) || isFailedTest(err)
+	if cacheIsBehind {
+		r.wakeAfter(st.key, time.Second) // it may lack only a status, which wakes nobody
+	}
+	if err == nil || cacheIsBehind {
 		st.refusedSet = nil
 		return nil
 	}

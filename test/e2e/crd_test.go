@@ -14,40 +14,67 @@ import (
 	"github.com/warmpool/warmpool/test/testbed"
 )
 
-// TestTheCRDsLife has a cluster of its own, since every other test needs the CRD as it is.
-func TestTheCRDsLife(t *testing.T) {
+// newSiteAlone has a cluster of its own, since every other test needs the CRD as it is.
+func newSiteAlone(t *testing.T) *site {
 	t.Parallel()
 	own, err := testbed.Start(t.Context(), testbed.Options{Binary: bed.Binary})
 	require.NoError(t, err)
 	t.Cleanup(own.Stop)
 	s := openSite(t, own, testbed.SiteOptions{})
-	kubectl := func(args ...string) string {
-		out, err := own.Cluster.Kubectl(t.Context(), args...)
-		require.NoError(t, err)
-		return out
-	}
+	s.startController()
+	return s
+}
+
+func (s *site) kubectl(args ...string) string {
+	s.t.Helper()
+	out, err := s.Cluster.Kubectl(s.t.Context(), args...)
+	require.NoError(s.t, err)
+	return out
+}
+
+func (s *site) applyCRD() { s.kubectl("apply", "-k", testbed.Root("deploy", "crd")) }
+
+func TestTheCRDDeletesWithTheControllerGoneAndAJobStillFinishes(t *testing.T) {
+	s := newSiteAlone(t)
+	pool := s.NewPool("linux", 1, 4)
+	s.create(pool)
+	job := s.queue(pool, 1, 0)
+	s.awaitStarted(job...)
+	s.controller.Kill()
+
+	// The garbage collector takes up to 30 s to watch a new kind. A foreground deletion ends only once it does.
+	s.create(s.NewPool("probe", 0, 1))
+	s.kubectl("delete", "runnerpool", "probe", "-n", s.Namespace, "--cascade=foreground", "--timeout", patience.String())
+
+	s.kubectl("delete", "crd", "runnerpools.warmpool.dev", "--timeout", patience.String())
+	s.finish(job...)
+	s.awaitNoPods(pool)
+	s.applyCRD()
+	s.kubectl("wait", "--for=condition=Established", "crd/runnerpools.warmpool.dev", "--timeout", time.Minute.String())
+}
+
+func TestAnOutdatedCRDAdmitsNothingUntilItIsMended(t *testing.T) {
+	s := newSiteAlone(t)
 	dropField := func(name string) {
 		const spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec"
-		kubectl("patch", "crd", "runnerpools.warmpool.dev", "--type=json", "-p",
+		s.kubectl("patch", "crd", "runnerpools.warmpool.dev", "--type=json", "-p",
 			`[{"op":"add","path":"`+spec+`/x-kubernetes-validations","value":[]},{"op":"remove","path":"`+spec+`/properties/`+name+`"}]`)
 	}
-	mend := func() { kubectl("apply", "-k", testbed.Root("deploy", "crd")) }
 	awaitComplaint := func(field string) {
 		s.eventually(func(c *assert.CollectT) {
-			for _, text := range []string{s.controller.Log(), kubectl("get", "events", "-n", s.Namespace)} {
+			for _, text := range []string{s.controller.Log(), s.kubectl("get", "events", "-n", s.Namespace)} {
 				assert.True(c, strings.Contains(text, "lacks "+field+": run `kubectl apply -k deploy/crd`"), "the mend is printed")
 			}
 		})
 	}
 
-	s.startController()
 	pool := s.NewPool("linux", 1, 4)
 	s.create(pool)
 	jobs := s.queue(pool, 2, 0)
 	s.awaitPods(pool, runnerpod.Busy, 2)
 	s.awaitPods(pool, runnerpod.Idle, 1)
-	assert.Regexp(t, `NAME +IDLE +BUSY +STARTING +WAITING +WARM +MAX +READY +AGE`, kubectl("get", "runnerpools", "-n", s.Namespace))
-	assert.Contains(t, kubectl("explain", "runnerpool.spec.maxRunners"), "0 drains the pool")
+	assert.Regexp(t, `NAME +IDLE +BUSY +STARTING +WAITING +WARM +MAX +READY +AGE`, s.kubectl("get", "runnerpools", "-n", s.Namespace))
+	assert.Contains(t, s.kubectl("explain", "runnerpool.spec.maxRunners"), "0 drains the pool")
 
 	t.Log("an outdated CRD, found while running, admits nothing")
 	dropField("maxRunners")
@@ -62,7 +89,7 @@ func TestTheCRDsLife(t *testing.T) {
 	assert.Equal(t, 3, s.Org.Registrations())
 
 	t.Log("the stored value comes back with the right CRD")
-	mend()
+	s.applyCRD()
 	s.awaitPods(pool, runnerpod.Busy, 4)
 	assert.Equal(t, new(int32(4)), s.current(t, pool).Spec.MaxRunners)
 	s.finish(jobs...)
@@ -70,16 +97,6 @@ func TestTheCRDsLife(t *testing.T) {
 	t.Log("the status tells of it where writing the pool loses nothing")
 	dropField("docker")
 	s.awaitCondition(pool, v1alpha1.ConditionReady, metav1.ConditionFalse, "OutdatedCRD")
-	mend()
+	s.applyCRD()
 	s.awaitReady(pool)
-
-	t.Log("the CRD deletes with the controller gone, and a running job still finishes")
-	jobs = s.queue(pool, 1, 0)
-	s.awaitStarted(jobs...)
-	s.controller.Kill()
-	kubectl("delete", "crd", "runnerpools.warmpool.dev", "--timeout", patience.String())
-	s.finish(jobs...)
-	s.awaitNoPods(pool)
-	mend()
-	kubectl("wait", "--for=condition=Established", "crd/runnerpools.warmpool.dev", "--timeout", time.Minute.String())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -96,6 +97,17 @@ func TestAStatefulSetMadeAnewCoversRunningJobs(t *testing.T) {
 		assert.True(c, owner != nil && owner.UID != set.UID, "the new StatefulSet has adopted the pods")
 	})
 	s.finish(append(jobs, s.queue(pool, 1, time.Second)...)...)
+}
+
+func TestAStandbyIsReadyOnlyOnceItHasReadThePods(t *testing.T) {
+	t.Parallel()
+	s := openSite(t, bed, testbed.SiteOptions{})
+	s.create(&coordinationv1.Lease{ObjectMeta: s.Meta("warmpool"), Spec: coordinationv1.LeaseSpec{
+		HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
+	}})
+	s.startController("--leader-elect")
+
+	assert.True(t, slices.ContainsFunc(s.requests(), func(request controlplane.Request) bool { return request.Resource == "pods" }))
 }
 
 func TestLeadersChangeWhileJobsRun(t *testing.T) {

@@ -59,6 +59,12 @@ func newPoolWithSidecar(t *testing.T, script string) *pool {
 	return p
 }
 
+func (p *pool) kubectl(args ...string) {
+	p.Helper()
+	_, err := cluster.Kubectl(p.Context(), append([]string{"--namespace", p.name}, args...)...)
+	require.NoError(p, err)
+}
+
 // awaitRunner returns the pool's pod once it is in the given state and the condition, if any, holds.
 func (p *pool) awaitRunner(state runnerpod.State, conditions ...func(*corev1.Pod) bool) *corev1.Pod {
 	p.Helper()

@@ -4,6 +4,7 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"github.com/warmpool/warmpool/evictions"
 	"github.com/warmpool/warmpool/internal/runnerpod"
 	"github.com/warmpool/warmpool/launcher"
+	"github.com/warmpool/warmpool/launcher/jobhook"
 )
 
 func TestARestrictedRunnerUnsealsItsConfigAndRunsAJob(t *testing.T) {
@@ -45,6 +47,27 @@ func TestACacheOutlastsItsJobAndNothingElseDoes(t *testing.T) {
 	p := newPool(t)
 	assert.Empty(t, p.finish(p.queue("write /cache/note kept; write /small/note dropped")))
 	assert.Equal(t, "keptopen /small/note: no such file or directory", p.finish(p.queue("read /cache/note; read /small/note")))
+}
+
+func TestARunnerFindsTheHooksTemplate(t *testing.T) {
+	t.Parallel()
+	p := newPool(t)
+	p.kubectl("create", "rolebinding", "job-pods", "--clusterrole=warmpool-job-pods", "--serviceaccount="+controllerNamespace+":warmpool")
+	p.kubectl("patch", "runnerpool", p.name, "--type=merge", "--patch",
+		`{"spec": {"jobPods": {"template": {"metadata": {"labels": {"team": "build"}}}}}}`)
+	var file string
+	p.awaitRunner(runnerpod.Idle, func(pod *corev1.Pod) bool {
+		for _, variable := range pod.Spec.Containers[0].Env {
+			if variable.Name == jobhook.EnvTemplate {
+				file = variable.Value
+			}
+		}
+		return file != ""
+	})
+
+	var template corev1.PodTemplateSpec
+	require.NoError(t, json.Unmarshal([]byte(p.finish(p.queue("read "+file))), &template))
+	assert.Equal(t, "build", template.Labels["team"])
 }
 
 func TestAJobFinishesThroughSIGTERM(t *testing.T) {
