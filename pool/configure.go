@@ -157,7 +157,7 @@ func (r *Reconciler) vetTemplate(ctx context.Context, st *state, pool *v1alpha1.
 	if !isForbidden(err) {
 		return nil
 	}
-	_, sets, _ := r.cached(ctx, st)
+	sets, _ := r.cachedSets(ctx, st)
 	if present := wantedSet(config{pool: pool}, sets); present == nil || isForbidden(r.tryPod(ctx, present)) {
 		return nil
 	}

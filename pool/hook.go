@@ -29,13 +29,13 @@ func (r *Reconciler) keepAccountsInUse(ctx context.Context, st *state, binding *
 	case err != nil:
 		return fmt.Errorf("reading RoleBinding %s: %w", binding.Name, err)
 	}
-	pods, sets, err := r.cached(ctx, st)
+	sets, err := r.cachedSets(ctx, st)
 	if err != nil {
 		return err
 	}
 	var inUse []string
-	for i := range pods {
-		inUse = append(inUse, pods[i].Spec.ServiceAccountName)
+	for _, pod := range r.pods.of(st) {
+		inUse = append(inUse, pod.Spec.ServiceAccountName)
 	}
 	for i := range sets {
 		inUse = append(inUse, sets[i].Spec.Template.Spec.ServiceAccountName)

@@ -54,11 +54,11 @@ func (r *Reconciler) takeOver(ctx context.Context, st *state) (ready bool, err e
 			return false, fmt.Errorf("reading the pool's objects: %w", err)
 		}
 	}
-	pods, sets, err := r.cached(ctx, st)
+	sets, err := r.cachedSets(ctx, st)
 	if err != nil {
 		return false, err
 	}
-	if st.caughtUp = showsPods(pods, livePods.Items) && showsSets(sets, liveSets.Items); !st.caughtUp {
+	if st.caughtUp = showsPods(r.pods.of(st), livePods.Items) && showsSets(sets, liveSets.Items); !st.caughtUp {
 		r.wakeAfter(st.key, time.Second)
 	}
 	return st.caughtUp, nil
@@ -117,7 +117,7 @@ func (r *Reconciler) forget(pool types.NamespacedName) {
 
 // windDown runs a deleted pool as one with a maximum of zero, until nothing of it is left.
 func (r *Reconciler) windDown(st *state) {
-	pods, now := r.pods.of(st.key.Namespace, st.id), r.now()
+	pods, now := r.pods.of(st), r.now()
 	if len(pods) > 0 {
 		st.lastPodsAt = now
 	}

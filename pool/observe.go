@@ -7,7 +7,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warmpool/warmpool/internal/manifests"
@@ -31,11 +30,11 @@ type observation struct {
 }
 
 func (r *Reconciler) observe(ctx context.Context, st *state) (observation, error) {
-	pods, sets, err := r.cached(ctx, st)
+	sets, err := r.cachedSets(ctx, st)
 	if err != nil {
 		return observation{}, err
 	}
-	now := r.now()
+	pods, now := r.pods.of(st), r.now()
 	seen := observation{sets: st.withOwnWrites(now, sets)}
 	seen.wanted = wantedSet(st.config, seen.sets)
 	planned := make([]planner.Set, len(seen.sets))
@@ -60,15 +59,15 @@ func (r *Reconciler) observe(ctx context.Context, st *state) (observation, error
 	return seen, nil
 }
 
-// cached returns the pool's objects. They share memory with the cache, and must not be changed.
-func (r *Reconciler) cached(ctx context.Context, st *state) ([]*corev1.Pod, []appsv1.StatefulSet, error) {
+// cachedSets returns the pool's StatefulSets. They share memory with the cache, and must not be changed.
+func (r *Reconciler) cachedSets(ctx context.Context, st *state) ([]appsv1.StatefulSet, error) {
 	var sets appsv1.StatefulSetList
 	err := r.client.List(ctx, &sets,
 		client.InNamespace(st.key.Namespace), client.MatchingFields{indexPoolID: st.id}, client.UnsafeDisableDeepCopy)
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading the cache: %w", err)
+		return nil, fmt.Errorf("reading the cache: %w", err)
 	}
-	return r.pods.of(st.key.Namespace, st.id), sets.Items, nil
+	return sets.Items, nil
 }
 
 // withOwnWrites puts the result of each write in the place of what the cache still shows.

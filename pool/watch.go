@@ -32,9 +32,9 @@ func newPodIndex() podIndex {
 	return podIndex{toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, toolscache.Indexers{indexPoolID: byPool})}
 }
 
-// of returns pods that must not be changed.
-func (x podIndex) of(namespace, poolID string) []*corev1.Pod {
-	objects, _ := x.store.ByIndex(indexPoolID, namespace+"/"+poolID) // fails only for an unknown index
+// of returns the pool's pods, which must not be changed.
+func (x podIndex) of(st *state) []*corev1.Pod {
+	objects, _ := x.store.ByIndex(indexPoolID, st.key.Namespace+"/"+st.id) // fails only for an unknown index
 	pods := make([]*corev1.Pod, len(objects))
 	for i, object := range objects {
 		pods[i] = object.(*corev1.Pod)
