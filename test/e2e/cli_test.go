@@ -185,8 +185,7 @@ func TestCheckPassesASoundPoolBeforeAndAfterItIsApplied(t *testing.T) {
 func TestCheckNamesEveryFaultInOneRun(t *testing.T) {
 	t.Parallel()
 	s := openSite(t, bed, testbed.SiteOptions{})
-	_, err := s.Cluster.Kubectl(t.Context(), "label", "namespace", s.Namespace, "pod-security.kubernetes.io/enforce=baseline")
-	require.NoError(t, err)
+	s.kubectl("label", "namespace", s.Namespace, "pod-security.kubernetes.io/enforce=baseline")
 	for name, token := range map[string]string{"wrong": "ghp_wrong", "read-only": s.Org.NewToken(githubsim.ReadRunners)} {
 		s.create(&corev1.Secret{ObjectMeta: s.Meta(name), StringData: map[string]string{"github_token": token}})
 	}

@@ -25,13 +25,6 @@ func newSiteAlone(t *testing.T) *site {
 	return s
 }
 
-func (s *site) kubectl(args ...string) string {
-	s.t.Helper()
-	out, err := s.Cluster.Kubectl(s.t.Context(), args...)
-	require.NoError(s.t, err)
-	return out
-}
-
 func (s *site) applyCRD() { s.kubectl("apply", "-k", testbed.Root("deploy", "crd")) }
 
 func TestTheCRDDeletesWithTheControllerGoneAndAJobStillFinishes(t *testing.T) {

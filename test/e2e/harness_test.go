@@ -128,6 +128,13 @@ func (s *site) eventually(check func(c *assert.CollectT)) {
 	require.EventuallyWithT(s.t, check, patience, tick)
 }
 
+func (s *site) kubectl(args ...string) string {
+	s.t.Helper()
+	out, err := s.Cluster.Kubectl(s.t.Context(), args...)
+	require.NoError(s.t, err)
+	return out
+}
+
 func (s *site) create(objects ...client.Object) {
 	s.t.Helper()
 	for _, object := range objects {

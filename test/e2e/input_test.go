@@ -89,8 +89,7 @@ func TestABadEditLeavesThePoolWorking(t *testing.T) {
 	s.awaitPods(pool, runnerpod.Busy, 1)
 	idle := s.awaitPods(pool, runnerpod.Idle, 1)
 
-	_, err := s.Cluster.Kubectl(t.Context(), "label", "namespace", s.Namespace, "pod-security.kubernetes.io/enforce=baseline")
-	require.NoError(t, err)
+	s.kubectl("label", "namespace", s.Namespace, "pod-security.kubernetes.io/enforce=baseline")
 	s.edit(pool, func(spec *v1alpha1.RunnerPoolSpec) {
 		spec.Template = s.Template(func(pod *corev1.PodSpec) { pod.HostPID = true })
 	})

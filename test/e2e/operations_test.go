@@ -218,9 +218,8 @@ func TestNoCredentialShowsInAnyObjectOrLog(t *testing.T) {
 	byApp.Spec.GitHub.SecretName = "app"
 	s.create(byToken, byApp)
 	search := func() {
-		objects, err := s.Cluster.Kubectl(t.Context(), "get", "-n", s.Namespace, "-o", "json", "--show-managed-fields",
+		objects := s.kubectl("get", "-n", s.Namespace, "-o", "json", "--show-managed-fields",
 			"runnerpools,statefulsets,controllerrevisions,pods,events,configmaps,poddisruptionbudgets")
-		require.NoError(t, err)
 		page, err := s.controller.Metrics(t.Context())
 		require.NoError(t, err)
 		s.assertNoSecretIn("an object or a metric", objects+page)

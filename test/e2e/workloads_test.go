@@ -255,8 +255,7 @@ func TestAPoolReachesGitHubThroughAProxyAndAPrivateCA(t *testing.T) {
 	var got corev1.Secret
 	require.NoError(t, s.Client.Get(t.Context(), client.ObjectKeyFromObject(want), &got))
 	assert.Equal(t, want.Data, got.Data)
-	objects, err := s.Cluster.Kubectl(t.Context(), "get", "runnerpools,statefulsets,pods,configmaps,events", "-o=json", "-n", s.Namespace)
-	require.NoError(t, err)
+	objects := s.kubectl("get", "runnerpools,statefulsets,pods,configmaps,events", "-o=json", "-n", s.Namespace)
 	assert.NotContains(t, objects+s.controller.Log(), "swordfish")
 }
 

@@ -376,5 +376,3 @@ func TestAParkedPodThatWillNotGoIsPassedOver(t *testing.T) {
 	w.run(lingerLimit + 3*time.Second)
 	assert.Zero(t, w.queued)
 }
-
-// BenchmarkPlan measures one observation and decision of a pool in which half the runners are busy.
