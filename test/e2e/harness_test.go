@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,6 +84,7 @@ func openSite(t *testing.T, bed *testbed.Bed, options testbed.SiteOptions) *site
 			assert.False(t, strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic"), "the controller raced or panicked")
 			s.assertNoSecretIn("the controller's log", log)
 		}
+		s.assertPoolsKeepToTheSite()
 		if t.Failed() {
 			s.describe()
 		}
@@ -104,6 +106,15 @@ func (s *site) assertNoSecretIn(where, text string) {
 		if strings.Contains(text, secret) {
 			s.t.Errorf("%s holds a credential that starts with %.8q", where, secret)
 		}
+	}
+}
+
+// assertPoolsKeepToTheSite finds a pool whose runners could land on another test's node, and die when that test ends.
+func (s *site) assertPoolsKeepToTheSite() {
+	var sets appsv1.StatefulSetList
+	assert.NoError(s.t, s.Client.List(context.Background(), &sets, client.InNamespace(s.Namespace)))
+	for _, set := range sets.Items {
+		assert.Subset(s.t, set.Spec.Template.Spec.NodeSelector, s.NodeSet.Selector(), "make the template of %s with Site.Template", set.Name)
 	}
 }
 

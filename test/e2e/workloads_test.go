@@ -137,9 +137,7 @@ func TestAReplacedServiceAccountKeepsTheHooksRightsOnlyWhileInUse(t *testing.T) 
 	s := newSite(t, testbed.SiteOptions{JobPods: true})
 	pool := s.examplePool("job-pods.yaml", 0, 2)
 	runAs := func(account string) *v1alpha1.PodTemplate {
-		return v1alpha1.NewPodTemplate(corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-			ServiceAccountName: account, Containers: []corev1.Container{{Name: "runner", Image: testbed.RunnerImage}},
-		}})
+		return s.Template(func(pod *corev1.PodSpec) { pod.ServiceAccountName = account })
 	}
 	pool.Spec.Template = runAs("first")
 	s.create(&corev1.ServiceAccount{ObjectMeta: s.Meta("first")}, &corev1.ServiceAccount{ObjectMeta: s.Meta("second")}, pool)
