@@ -6,24 +6,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/warmpool/warmpool/api/v1alpha1"
 	"github.com/warmpool/warmpool/internal/runnerpod"
 	"github.com/warmpool/warmpool/test/testbed"
 )
-
-// newSiteAlone has a cluster of its own, since every other test needs the CRD as it is.
-func newSiteAlone(t *testing.T) *site {
-	t.Parallel()
-	own, err := testbed.Start(t.Context(), testbed.Options{Binary: bed.Binary})
-	require.NoError(t, err)
-	t.Cleanup(own.Stop)
-	s := openSite(t, own, testbed.SiteOptions{})
-	s.startController()
-	return s
-}
 
 func (s *site) applyCRD() { s.kubectl("apply", "-k", testbed.Root("deploy", "crd")) }
 

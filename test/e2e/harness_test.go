@@ -70,6 +70,17 @@ func newSite(t *testing.T, options testbed.SiteOptions, flags ...string) *site {
 	return s
 }
 
+// newSiteAlone has a cluster of its own, for a test that changes what all sites see: the CRD or the metrics API.
+func newSiteAlone(t *testing.T) *site {
+	t.Parallel()
+	own, err := testbed.Start(t.Context(), testbed.Options{Binary: bed.Binary})
+	require.NoError(t, err)
+	t.Cleanup(own.Stop)
+	s := openSite(t, own, testbed.SiteOptions{})
+	s.startController()
+	return s
+}
+
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // openSite makes a site with no controller. When the test ends, it checks what must hold for all of them.

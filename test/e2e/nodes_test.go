@@ -240,19 +240,19 @@ func TestAFullQuotaIsNamedAndAJobStartsOnceItIsFreed(t *testing.T) {
 
 func TestIdleRunnersMoveOffAnAvoidedNodeAndBusyOnesFinish(t *testing.T) {
 	t.Parallel()
-	for reason, spoil := range map[string]func(*testing.T, *nodesim.Node){
-		"MemoryPressure": func(t *testing.T, node *nodesim.Node) {
+	for reason, spoil := range map[string]func(*testing.T, *site, *nodesim.Node){
+		"MemoryPressure": func(t *testing.T, _ *site, node *nodesim.Node) {
 			require.NoError(t, node.SetCondition(t.Context(), corev1.NodeMemoryPressure, corev1.ConditionTrue))
 		},
-		"LowMemory": func(t *testing.T, node *nodesim.Node) {
-			metrics, err := metricsim.Start(t.Context(), bed.Cluster)
+		"LowMemory": func(t *testing.T, s *site, node *nodesim.Node) {
+			metrics, err := metricsim.Start(t.Context(), s.Cluster)
 			require.NoError(t, err)
 			t.Cleanup(func() { assert.NoError(t, metrics.Stop(context.Background())) })
 			metrics.Set(node.Name, corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("250Gi")})
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
-			s := newSite(t, testbed.SiteOptions{})
+			s := newSiteAlone(t)
 			pool := s.NewPool("linux", 3, 10)
 			pool.Spec.Template = s.Template(func(spec *corev1.PodSpec) {
 				spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} // so that the scheduler is no help
@@ -263,7 +263,7 @@ func TestIdleRunnersMoveOffAnAvoidedNodeAndBusyOnesFinish(t *testing.T) {
 			s.awaitPods(pool, runnerpod.Idle, 3)
 
 			bad, good := s.NodeSet.Nodes()[0], s.growBy(1, nodesim.NodeSpec{})[0]
-			spoil(t, bad)
+			spoil(t, s, bad)
 			s.eventually(func(c *assert.CollectT) {
 				assert.GreaterOrEqual(t, len(s.Org.Runners()), 4, "new runners come before old ones go")
 				idle := s.pods(c, pool, runnerpod.Idle)
